@@ -1,0 +1,3 @@
+from canarium.cli import main
+
+main(prog_name="canarium")

@@ -1,0 +1,59 @@
+"""The `canarium` command. Each subcommand is the `command` of the module that has its name."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from canarium.errors import CanariumError, ConfigError, did_you_mean
+
+# The summaries stand here so that `--help` imports no subcommand.
+COMMANDS = {
+    "demo": "Show the whole story on embedded services.",
+    "init": "Write a commented starter config.",
+    "check": "Validate the config and scenario files, offline.",
+    "run": "Run scenarios now.",
+    "report": "Show what is broken, stale or left over.",
+    "runs": "List past runs, newest first.",
+    "sweep": "Settle dead runs, retry cleanups and deliver notices.",
+    "leftovers": "List test items that are not yet proven gone.",
+    "serve": "Run the scheduler, Prefect and the API.",
+    "api": "Serve the API and the dashboard alone.",
+    "notify": "Try the notice destinations.",
+    "doctor": "Show which capabilities of the running service are ready.",
+    "mcp": "Serve a workspace's guarded actions to an agent.",
+    "actions": "Approve, deny or resolve an agent's actions.",
+    "test": "Run Action Tests on a rule file.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, COMMANDS)}")
+        command: click.Command = import_module(f"canarium.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except CanariumError as error:
+            click.echo(str(error), err=True)
+            sys.exit(2 if isinstance(error, ConfigError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="canarium")
+@click.option("--config", metavar="PATH", help="The config file. Also accepted after the command.")
+def main(config: str | None) -> None:
+    """Prove that actions on real services still work.
+
+    Exit status: 0 all is well, 1 it is not, 2 bad usage or config.
+    """

@@ -1,0 +1,1 @@
+"""Bounded clients, shared by providers, YAML steps and Sources."""

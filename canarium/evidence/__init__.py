@@ -1,0 +1,1 @@
+"""What Canarium stores, and the pure functions that judge it."""

@@ -1,0 +1,1 @@
+"""Canaries as Prefect flows. Importing this package does not import Prefect."""

@@ -1,0 +1,1 @@
+"""The controls that decide whether an action may run."""

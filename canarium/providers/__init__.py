@@ -1,0 +1,1 @@
+"""One folder per service. Each registers as a plugin does."""

@@ -1,0 +1,1 @@
+"""Rule files, decisions and Action Tests."""

@@ -1,0 +1,1 @@
+"""What a scenario is, and what it can do during a run."""

@@ -1,0 +1,31 @@
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["pytester"]
+
+for name in [name for name in os.environ if name.startswith("PREFECT_") or name.lower().endswith("_proxy")]:
+    del os.environ[name]
+os.environ.pop("CANARIUM_CONFIG", None)
+os.environ.pop("CANARIUM_DATABASE_URL", None)
+os.environ.update(
+    DO_NOT_TRACK="1",
+    NO_GCE_CHECK="true",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
+)
+
+# This process and every Python process that it starts are held to loopback by the same file.
+LOOPBACK = Path(__file__).parent / "support" / "loopback"
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(LOOPBACK), os.environ.get("PYTHONPATH")]))
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+runpy.run_path(str(LOOPBACK / "sitecustomize.py"))
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")

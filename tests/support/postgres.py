@@ -1,0 +1,40 @@
+"""A private PostgreSQL server on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.programs import program
+
+
+def free_port():
+    """For programs that cannot be told to bind port 0 themselves."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def postgres_server():
+    """Yield the port of a new server, whose superuser `postgres` needs no password."""
+    initdb, pg_ctl = program("initdb"), program("pg_ctl")
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="canarium-pg-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        data = Path(folder, "data")
+
+        def run(*command):
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run(initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        options = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
+        run(pg_ctl, "start", "-w", "-D", data, "-l", data / "log", "-o", options)
+        try:
+            yield port
+        finally:
+            run(pg_ctl, "stop", "-w", "-D", data, "-m", "immediate")
