@@ -1,0 +1,53 @@
+"""Which tools, checks and policies the cases have made both pass and fail."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from canarium.rules.decision import Evaluation
+from canarium.rules.rule_file import RuleFile
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    kind: Literal["tool", "check", "policy"]
+    name: str
+    """Its key in the rule file, below `tools`."""
+    never: list[str]
+    """`passed`, `failed` or both."""
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    total: int
+    covered: int
+    gaps: list[Gap]
+
+
+class Tally:
+    """A tool passes when it is allowed. A check whose Source gave no answer has neither passed nor failed."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, str | None, int | None, bool | None]] = set()
+
+    def add(self, tool: str, evaluation: Evaluation) -> None:
+        self._seen.add((tool, None, None, evaluation.outcome == "allow"))
+        for finding in evaluation.findings:
+            self._seen.add((tool, finding.argument, finding.check, finding.passed))
+
+    def coverage(self, rules: RuleFile) -> Coverage:
+        parts = []
+        for tool, rule in rules.tools.items():
+            parts.append(Gap("tool", tool, self._never(tool, None, None)))
+            for name, argument in rule.args.items():
+                if ground := argument.ground:
+                    for index in range(len(ground.steps)):
+                        key = f"{tool}.args.{name}.ground" + (f".checks[{index}]" if ground.checks else "")
+                        parts.append(Gap("check", key, self._never(tool, name, index)))
+                if argument.policy:
+                    parts.append(Gap("policy", f"{tool}.args.{name}.policy", self._never(tool, name, None)))
+        gaps = [part for part in parts if part.never]
+        return Coverage(len(parts), len(parts) - len(gaps), gaps)
+
+    def _never(self, tool: str, argument: str | None, check: int | None) -> list[str]:
+        results = {"passed": True, "failed": False}
+        return [word for word, passed in results.items() if (tool, argument, check, passed) not in self._seen]

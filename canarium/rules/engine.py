@@ -1,0 +1,55 @@
+"""Decide proposed actions against a rule file and its live Sources."""
+
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from canarium.rules.decision import Decision, Evaluation
+from canarium.rules.rule_file import RuleFile
+from canarium.rules.sources.live import live_sources
+from canarium.rules.yaml_file import YamlFile
+
+
+class Rules:
+    """A loaded rule file. It holds no connection, needs no closing, and can be shared between threads.
+
+        rules = Rules("actionrail.yaml")
+        if "issue_refund" in rules:
+            decision = rules.decide("issue_refund", {"order_id": "o-1"}, {"customer_id": "c-1"})
+
+    Raises `ConfigError` if the file is invalid, or a Source that a rule uses cannot be set up.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = "actionrail.yaml") -> None:
+        file = YamlFile(path)
+        self._rules = RuleFile.read(file)
+        used = {name for tool in self._rules.tools.values() for name in tool.sources}
+        self._sources = live_sources(file, self._rules, needed=used)
+
+    @property
+    def tools(self) -> list[str]:
+        return list(self._rules.tools)
+
+    def __contains__(self, tool: object) -> bool:
+        return tool in self._rules.tools
+
+    def decide(
+        self,
+        tool: str,
+        args: Mapping[str, object],
+        context: Mapping[str, object] | None = None,
+        *,
+        pass_through: bool = False,
+        now: datetime | None = None,
+    ) -> Decision:
+        """Allow, hold or block one call.
+
+        `args` is what the caller proposes; `context` is what the host knows for itself, such as who is
+        calling. A tool without a rule is blocked, or allowed if `pass_through` is set.
+        """
+        if tool in self:
+            moment = (now or datetime.now(UTC)).astimezone(UTC)
+            return Evaluation(self._rules, tool, args, context or {}, self._sources, moment).decision()
+        if pass_through:
+            return Decision("allow", [])
+        return Decision("block", ["✗ the rule file has no rule for this tool"])

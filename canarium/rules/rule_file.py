@@ -1,0 +1,164 @@
+"""The rule file: which checks and policies each tool's arguments must pass."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from canarium.errors import did_you_mean
+from canarium.rules.conditions import Condition, Policy
+from canarium.rules.fields import CONVERTED, NOT_NULL, Name, Strict, Version
+from canarium.rules.yaml_file import YamlFile
+
+Outcome = Literal["allow", "hold", "block"]
+Expectation = Annotated[Literal["row", "absent"] | None, NOT_NULL]
+RequestText = Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
+"""Only a live Source reads it, so only a live Source complains about it."""
+
+
+class Retry(Strict):
+    """What to do when a Source cannot answer."""
+
+    attempts: Annotated[int, Field(ge=0, le=10), CONVERTED] = Field(0, description="Extra tries.")
+    on_error: Outcome = "block"
+
+
+class Check(Strict):
+    """One look-up of the argument's value in a Source, and what the rows must be like."""
+
+    source: Name
+    query: RequestText = Field(None, description="SQL, for sqlite, postgres and mysql Sources.")
+    path: RequestText = Field(None, description="Appended to an http Source's base_url.")
+    select: RequestText = Field(None, description="A dotted path into an http or mcp reply.")
+    method: Literal["GET", "POST"] = "GET"
+    arguments: Annotated[dict[Any, Any] | None, NOT_NULL] = Field(None, description="For an mcp Source.")
+    on_fail: Literal["block", "hold"] = "block"
+    retry: Retry | None = None
+    match: list[Condition] = Field([])
+    must_match: Annotated[Condition | None, NOT_NULL] = None
+    expect: Expectation = None
+
+    @model_validator(mode="after")
+    def _one_kind_of_test(self) -> Self:
+        if len(self.model_fields_set & {"match", "must_match", "expect"}) > 1:
+            raise ValueError("keep only one of `match`, `must_match` and `expect`")
+        return self
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Row counts first, then columns."""
+        return sorted([self.must_match] if self.must_match else self.match, key=lambda c: c.rows is None)
+
+
+class Ground(Strict):
+    """A list of `checks`, or one check written inline."""
+
+    checks: Annotated[Annotated[list[Check], Field(min_length=1)] | None, NOT_NULL] = None
+    retry: Retry | None = None
+    source: Annotated[Name | None, NOT_NULL] = None
+    query: RequestText = None
+    must_match: Annotated[Condition | None, NOT_NULL] = None
+    expect: Expectation = None
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.checks and (inline := sorted(self.model_fields_set - {"checks", "retry"})):
+            raise ValueError(f"move {', '.join(inline)} into one of the `checks`")
+        if not self.checks and not self.source:
+            raise ValueError("add `checks`, or the `source` of a single check")
+        if self.must_match and self.expect:
+            raise ValueError("keep only one of `must_match` and `expect`")
+        return self
+
+    @cached_property
+    def steps(self) -> list[tuple[Check, Retry]]:
+        """Each check, with the retry that governs it."""
+        inline = {key: getattr(self, key) for key in self.model_fields_set}
+        return [
+            (check, check.retry if check.retry and check.retry.model_fields_set else self.retry or Retry())
+            for check in self.checks or [Check.model_construct(**inline)]
+        ]
+
+
+def _policy(text: object, info: ValidationInfo) -> Policy:
+    policy = Policy.parse(text)
+    if info.context is not None and policy.argument not in (known := info.context["args"]):
+        suggestion = did_you_mean(policy.argument, map(str, known))
+        raise ValueError(f"{policy.argument!r} is not one of this tool's `args`.{suggestion}")
+    return policy
+
+
+class ArgumentRule(Strict):
+    """A `policy`, a `ground`, or both."""
+
+    policy: Annotated[Policy | None, PlainValidator(_policy, json_schema_input_type=str)] = Field(
+        None, description="One comparison, such as `amount <= 200`. The action is held if it is false."
+    )
+    ground: Annotated[Ground | None, NOT_NULL] = None
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not self.policy and not self.ground:
+            raise ValueError("add a `policy`, a `ground` or both")
+        return self
+
+
+class Write(Strict):
+    """How the action is shown to people."""
+
+    preview: str = Field("", description="A template such as `Refund {order_id}`.")
+    report_args: list[str] = Field([], description="Arguments that reports may show.")
+    reversible: Annotated[bool, CONVERTED] = False
+
+
+class ToolRule(Strict):
+    kind: Literal["consequential"] = "consequential"
+    args: dict[Name, ArgumentRule] = Field({})
+    write: Write = Field(default_factory=Write)
+
+    @field_validator("args", mode="before", json_schema_input_type=dict[Name, ArgumentRule] | None)
+    @classmethod
+    def _note_names(cls, args: object, info: ValidationInfo) -> object:
+        # Policies look their names up here, so that a wrong one is reported with the tool's other faults.
+        if info.context is not None:
+            info.context["args"] = args
+        return {} if args is None else args
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return [check for rule in self.args.values() if rule.ground for check, _ in rule.ground.steps]
+
+    @cached_property
+    def sources(self) -> frozenset[str]:
+        return frozenset(check.source for check in self.checks)
+
+
+class RuleFile(Strict):
+    """Rules that decide whether a proposed action is allowed, held or blocked."""
+
+    schema_version: Version = 1
+    tools: Annotated[
+        dict[Name, ToolRule],
+        BeforeValidator(lambda v: {} if v is None else v, json_schema_input_type=dict[Name, ToolRule] | None),
+    ] = Field({})
+    sources: Annotated[
+        dict[Any, Any], BeforeValidator(lambda v: v or {}, json_schema_input_type=dict[str, Any] | None)
+    ] = Field({}, description="Settings of the live Sources, by name.")
+
+    @classmethod
+    def read(cls, file: YamlFile) -> Self:
+        return file.parse(cls, context={})
+
+    @cached_property
+    def context_names(self) -> frozenset[str]:
+        """Every name that a `ctx` reads, which therefore only the trusted context may supply."""
+        checks = (check for tool in self.tools.values() for check in tool.checks)
+        return frozenset(condition.ctx for check in checks for condition in check.conditions if condition.ctx)

@@ -1,0 +1,1 @@
+"""Sources: the systems of record that checks look values up in."""

@@ -1,0 +1,98 @@
+"""HTTP and MCP Sources."""
+
+import json
+import re
+from typing import Annotated, Any
+from urllib.parse import quote, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from canarium.clients.deadline import Deadline
+from canarium.rules.fields import Name
+from canarium.rules.sources.base import (
+    NO_ROWS,
+    Lookup,
+    Rows,
+    SourceError,
+    Unbindable,
+    request_text,
+    select_rows,
+)
+from canarium.rules.sources.settings import NUMERIC, AlwaysTrue, LiveSource, Secret
+
+_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|script|form|meta|title|!--)", re.I
+)
+
+
+def _web_address(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    except ValueError:  # The library's message quotes the URL, which may hold a secret.
+        pass
+    raise ValueError('write a full address such as "https://example.org/api"')
+
+
+class _WebSource(LiveSource):
+    headers: Annotated[dict[str, Secret], BeforeValidator(lambda v: {} if v is None else v)] = Field({})
+
+    def _plain_headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in self.headers.items()}
+
+
+Address = Annotated[str, AfterValidator(_web_address), Field(repr=False)]
+Timeout = Annotated[float, Field(gt=0, le=86_400), NUMERIC]
+
+
+class HttpSource(_WebSource):
+    base_url: Address
+    timeout: Timeout = 5
+
+    def fetch(self, lookup: Lookup) -> Rows:
+        from canarium.clients.http import HttpClient
+
+        url, select = self._url(lookup), request_text(lookup.check.select, "select")
+        with HttpClient(Deadline(self.timeout), headers=self._plain_headers()) as client:
+            reply = client.request(lookup.check.method, url)
+        if reply.status == 404:
+            return NO_ROWS
+        if not 200 <= reply.status < 300:
+            raise SourceError(f"HTTP {reply.status}", outage=reply.status not in (414, 431))
+        if not reply.content.strip():
+            return NO_ROWS
+        try:
+            return select_rows(json.loads(reply.content), select, list_indexes=False)
+        except ValueError:
+            if "html" in reply.headers.get("content-type", "").lower() or _HTML.match(reply.content):
+                raise SourceError("HtmlReply") from None
+            return Rows(1, {})
+
+    def _url(self, lookup: Lookup) -> str:
+        base, template = self.base_url.rstrip("/"), request_text(lookup.check.path, "path")
+        url = base + lookup.fill(template, _escape)
+        parts = urlsplit(url)
+        # Values such as "" and "." can still add up to a dot segment, which names another resource.
+        dots = {".", ".."} & set(parts.path.split("/")) - set(f"{base}{template}".split("/"))
+        if dots or parts.netloc != urlsplit(base).netloc or len(url) > 65_000:
+            raise Unbindable
+        return url
+
+
+def _escape(text: str) -> str:
+    if text in (".", ".."):
+        raise Unbindable
+    return quote(text, safe="")
+
+
+class McpSource(_WebSource):
+    endpoint: Address
+    tool: Name
+    arguments: dict[str, Any] = Field({"value": "{value}"}, repr=False)
+    select: str | None = None
+    timeout: Timeout = 10
+    require_read_only: AlwaysTrue = True
+
+    def fetch(self, lookup: Lookup) -> Rows:
+        raise SourceError("Unavailable")
