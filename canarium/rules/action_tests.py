@@ -15,7 +15,7 @@ from canarium.rules.sources.base import Source
 from canarium.rules.yaml_file import YamlFile
 
 
-class ActionTestError(ConfigError):
+class ActionTestError(ConfigError, ValueError):
     """The rule file or the case file is unreadable or invalid, so nothing ran."""
 
 
@@ -34,8 +34,8 @@ class ActionTestResult:
 
 @dataclass(frozen=True)
 class ActionTestReport:
-    config: str
-    cases: str
+    config_path: str
+    cases_path: str
     results: list[ActionTestResult]
     coverage: Coverage
 
@@ -58,7 +58,7 @@ class ActionTestReport:
     def heading(self) -> dict[str, Any]:
         """The JSON report without its results."""
         summary = {"total": self.total, "passed": self.passed, "failed": self.failed}
-        return {"schema_version": 1, "config": self.config, "cases": self.cases, "summary": summary}
+        return {"schema_version": 1, "config": self.config_path, "cases": self.cases_path, "summary": summary}
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from canarium.rules.conditions import Policy
 from canarium.rules.preview import fill
@@ -12,8 +12,7 @@ from canarium.rules.sources.base import Lookup, Rows, Source, SourceError, Unbin
 from canarium.rules.values import number, shown
 
 
-@dataclass(frozen=True, slots=True)
-class SourceHealth:
+class SourceHealth(TypedDict):
     name: str
     status: Literal["healthy", "failed"]
     message: str
@@ -112,7 +111,9 @@ class Evaluation:
         name, on_fail = lookup.check.source, lookup.check.on_fail
         values = f"looked up {shown(lookup.value)}"
         if (source := self._sources.get(name)) is None:
-            self.health[name] = SourceHealth(name, "failed", "Not declared under `sources`")
+            self.health[name] = SourceHealth(
+                name=name, status="failed", message="Not declared under `sources`"
+            )
             return False, "block", f"source {name!r} is not declared", values
         try:
             rows = self._ask(source, lookup, retry.attempts)
@@ -123,7 +124,9 @@ class Evaluation:
                 return False, on_fail, f"{detail}, and the input may be the cause", values
             return None, retry.on_error, f"{detail}; on_error={retry.on_error}", values
         except (Unbindable, ValueError, ArithmeticError, RecursionError):
-            self.health.setdefault(name, SourceHealth(name, "healthy", "No error from the source"))
+            self.health.setdefault(
+                name, SourceHealth(name=name, status="healthy", message="No error from the source")
+            )
             return False, on_fail, f"a value is out of range, or cannot be sent to {name}", values
         if not failure:
             return True, "allow", f"confirmed by {name}", values
@@ -135,12 +138,12 @@ class Evaluation:
             try:
                 rows = source.rows(lookup)
             except SourceError as error:
-                self.health[name] = SourceHealth(name, "failed", f"No answer ({error})")
+                self.health[name] = SourceHealth(name=name, status="failed", message=f"No answer ({error})")
                 if (retries := retries - 1) < 0:
                     raise
             else:
                 if name not in self.health:
-                    self.health[name] = SourceHealth(name, "healthy", "Answered")
+                    self.health[name] = SourceHealth(name=name, status="healthy", message="Answered")
                 return rows
 
     def _first_failure(self, lookup: Lookup, rows: Rows) -> tuple[str, str]:

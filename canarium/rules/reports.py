@@ -7,7 +7,7 @@ from canarium.rules.coverage import Coverage
 
 
 def as_text(report: ActionTestReport, *, coverage: bool) -> bytes:
-    lines = ["Canarium Action Tests", f"Rules: {report.config}", f"Cases: {report.cases}", ""]
+    lines = ["Canarium Action Tests", f"Rules: {report.config_path}", f"Cases: {report.cases_path}", ""]
     for result in report.results:
         verdict = "PASS" if result.passed else "FAIL"
         lines.append("\n      ".join([f"{verdict}  {result.name}", _comparison(result), *_details(result)]))
@@ -37,7 +37,7 @@ def as_junit(report: ActionTestReport) -> bytes:
         )
         for result in report.results
     ]
-    return junit_xml(report.cases, cases)
+    return junit_xml(report.cases_path, cases)
 
 
 def coverage_text(coverage: Coverage) -> str:

@@ -129,6 +129,9 @@ class YamlFile:
 
 def problems_of(invalid: ValidationError, model: type[BaseModel], data: object) -> list[tuple[Location, str]]:
     """Pydantic's errors as (location, message) pairs, with suggestions. No message quotes a value."""
+    if (count := invalid.error_count()) > 100 * MAX_PROBLEMS:
+        # Pydantic lists its errors all or none, at about a kilobyte each.
+        return [((), f"{count:,} problems are too many to list; try a small part of the file first.")]
     problems = []
     for number, error in enumerate(invalid.errors(include_url=False)):
         location = _in_document(error, data)

@@ -1,17 +1,16 @@
 """What every Source is asked, and what it answers."""
 
 import math
-import re
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from string import Formatter
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from canarium.rules.rule_file import Check
 
-PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _SCALARS = (str, int, float, Decimal, date, UUID, type(None))
 
 
@@ -64,11 +63,20 @@ class Lookup:
         raise SourceError("UnknownName", outage=name not in self.ruled_args)
 
     def fill(self, template: str, escape: Callable[[str], str] = str) -> str:
-        def text(placeholder: re.Match[str]) -> str:
-            value = self.bind(placeholder[1])
-            return escape("" if value is None else str(value))
-
-        return PLACEHOLDER.sub(text, template)
+        """Replace each `{name}` by Python's format rules, less attributes and indexes. Null is empty."""
+        formatter, filled = Formatter(), []
+        try:
+            pieces = list(formatter.parse(template))
+        except ValueError:
+            raise SourceError("InvalidTemplate") from None
+        for literal, name, spec, conversion in pieces:
+            filled.append(literal)
+            if name is not None and (value := self.bind(name)) is not None:
+                try:
+                    filled.append(escape(format(formatter.convert_field(value, conversion), spec or "")))
+                except (ValueError, TypeError, OverflowError):
+                    raise Unbindable from None
+        return "".join(filled)
 
 
 class Source(Protocol):

@@ -72,7 +72,10 @@ class HttpSource(_WebSource):
     def _url(self, lookup: Lookup) -> str:
         base, template = self.base_url.rstrip("/"), request_text(lookup.check.path, "path")
         url = base + lookup.fill(template, _escape)
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            raise Unbindable from None
         # Values such as "" and "." can still add up to a dot segment, which names another resource.
         dots = {".", ".."} & set(parts.path.split("/")) - set(f"{base}{template}".split("/"))
         if dots or parts.netloc != urlsplit(base).netloc or len(url) > 65_000:
