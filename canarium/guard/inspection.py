@@ -1,0 +1,157 @@
+"""Inspects the arguments that a descriptor marks as a command, a path or a package."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from urllib.parse import unquote
+
+from canarium.clients.deadline import Deadline
+from canarium.guard.checks.paths import PathRules, Places, Use
+from canarium.guard.findings import Consequence, Finding, Unreadable
+from canarium.guard.packages.age import check_age
+from canarium.guard.packages.index import HttpIndex, PackageIndex, PackageSettings
+from canarium.guard.packages.specs import Ecosystem, Wanted, read_spec
+from canarium.guard.shell.limits import MAX_COMMAND_BYTES, MAX_PATH_LENGTH, Budget
+from canarium.guard.shell.values import Value
+
+MAX_PACKAGES = 100
+
+
+class Mark(StrEnum):
+    COMMAND = "command"
+    """A shell string, or an argv list."""
+    READ_PATH = "read_path"
+    WRITE_PATH = "write_path"
+    PYPI_PACKAGE = "pypi_package"
+    NPM_PACKAGE = "npm_package"
+
+
+@dataclass(frozen=True)
+class _Scope:
+    paths: PathRules
+    budget: Budget
+
+
+class Inspector:
+    """Runs nothing and writes nothing. One may be shared between threads."""
+
+    def __init__(
+        self,
+        places: Places,
+        packages: PackageSettings | None = None,
+        *,
+        index: PackageIndex | None = None,
+        now: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._places = places
+        self._packages = packages or PackageSettings()
+        self._index = index or HttpIndex(self._packages)
+        self._now = now
+
+    def inspect(
+        self,
+        marked: Iterable[tuple[Mark, object]],
+        *,
+        cwd: Path | None = None,
+        deadline: Deadline | None = None,
+    ) -> tuple[Finding, ...]:
+        """Each finding once, blocks first. A value of None is an argument that was left out."""
+        places = replace(self._places, cwd=(self._places.cwd / (cwd or "")).absolute())
+        budget = Budget()
+        scope = _Scope(PathRules(places, budget), budget)
+        found: set[Finding | Wanted] = set()
+        for mark, value in marked:
+            try:
+                found.update(_read(Mark(mark), value, scope))
+            except (Unreadable, RecursionError, UnicodeError):
+                found.add(Finding.CMD002)
+        findings = {item for item in found if isinstance(item, Finding)}
+        if not any(finding.consequence is Consequence.BLOCK for finding in findings):
+            findings.update(self._ages([item for item in found if isinstance(item, Wanted)], deadline))
+        return tuple(sorted(findings, key=lambda f: (list(Consequence).index(f.consequence), f.rule_id)))
+
+    def _ages(self, packages: list[Wanted], deadline: Deadline | None) -> Iterator[Finding]:
+        if len(packages) > MAX_PACKAGES:
+            yield Finding.PKG005
+            return
+        seconds = self._packages.timeout
+        deadline = deadline.within(seconds) if deadline else Deadline(seconds)
+        cutoff = self._now() - timedelta(seconds=self._packages.min_age)
+        for wanted in packages:
+            if finding := check_age(
+                wanted, self._index.releases(wanted.ecosystem, wanted.name, deadline), cutoff
+            ):
+                yield finding
+
+
+def _read(mark: Mark, value: object, scope: _Scope) -> Iterator[Finding | Wanted]:
+    if value is None:
+        return
+    items = value if isinstance(value, list | tuple) else [value]
+    texts = [item for item in items if isinstance(item, str) and "\0" not in item]
+    if len(texts) < len(items):
+        raise Unreadable
+    if sum(len(text.encode()) + 1 for text in texts) > MAX_COMMAND_BYTES:
+        raise Unreadable
+    if mark is Mark.COMMAND:
+        yield from _command(value if isinstance(value, str) else texts, scope)
+    elif mark in (Mark.READ_PATH, Mark.WRITE_PATH):
+        for text in texts:
+            yield from _path(text, Use.READ if mark is Mark.READ_PATH else Use.WRITE_TREE, scope.paths)
+    else:
+        yield from (read_spec(Ecosystem(mark.removesuffix("_package")), text) for text in texts)
+
+
+def _path(text: str, use: Use, rules: PathRules) -> Iterator[Finding]:
+    if len(text) > MAX_PATH_LENGTH:
+        raise Unreadable
+    # Servers differ in what they tidy away, so the path is judged both as given and as tidied.
+    tidy = text.strip().strip("'\"").replace("\\", "/") or "."
+    if match := re.match(r"file:(//[^/]*)?", tidy, re.I):
+        tidy = unquote(tidy[match.end() :])
+    if "\0" in tidy:
+        raise Unreadable
+    tidy = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(rules.places.home), tidy)
+    tidy = re.sub(r"^~(?=\w)", "/home/", tidy)
+    for spelling in {text, tidy}:
+        yield from rules.check(Value(spelling, glob=True), use, [str(rules.places.cwd)])
+
+
+def _command(command: str | list[str], scope: _Scope) -> Iterator[Finding | Wanted]:
+    from canarium.guard.checks.commands import check_trace
+    from canarium.guard.packages.installs import installs_in
+    from canarium.guard.shell.walk import Walker
+
+    places = scope.paths.places
+    for reading in _readings(command):
+        walker = Walker(str(places.home), str(places.cwd), scope.budget)
+        try:
+            if isinstance(reading, str):
+                walker.script(reading)
+            else:
+                walker.call([Value(text) for text in reading])
+        except Unreadable:
+            yield Finding.CMD002
+        yield from walker.trace.findings
+        yield from check_trace(walker.trace, scope.paths)
+        for install in installs_in(walker.trace):
+            if isinstance(install, Finding):
+                yield install
+                continue
+            yield (wanted := read_spec(install.ecosystem, install.spec))
+            if install.executable and isinstance(wanted, Wanted) and not wanted.pinned:
+                yield Finding.PKG004
+
+
+def _readings(command: str | list[str]) -> list[str | list[str]]:
+    if isinstance(command, list):
+        # A server may well hand a list of one to a shell.
+        return [command, *_readings(command[0])] if len(command) == 1 else [command]
+    command = command.removeprefix("\ufeff")
+    if command.count("\r\n") != command.count("\n"):
+        return [command]
+    # Bash itself does not continue a line that ends in a backslash and CRLF.
+    return [*{text.replace("\r\n", "\n") for text in (command, command.replace("\\\r\n", "\n"))}]

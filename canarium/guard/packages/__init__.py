@@ -1,0 +1,1 @@
+"""The rules for PyPI and npm packages."""
