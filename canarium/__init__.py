@@ -4,14 +4,48 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from canarium.actions.coverage import HermeticCoverageReport as HermeticCoverageReport
+    from canarium.actions.coverage import assess_hermetic_coverage as assess_hermetic_coverage
+    from canarium.actions.descriptors import Access as Access
+    from canarium.actions.descriptors import Arguments as Arguments
+    from canarium.actions.descriptors import HostActionDescriptor as HostActionDescriptor
+    from canarium.actions.descriptors import specs_for as specs_for
+    from canarium.actions.hooks import hookimpl as hookimpl
+    from canarium.actions.session import Call as Call
+    from canarium.actions.specs import ActionSpec as ActionSpec
+    from canarium.actions.specs import EvidenceRequirement as EvidenceRequirement
+    from canarium.actions.specs import Surface as Surface
+    from canarium.actions.specs import Transport as Transport
     from canarium.errors import ConfigError as ConfigError
     from canarium.rules.action_tests import ActionTestError as ActionTestError
     from canarium.rules.action_tests import ActionTestReport as ActionTestReport
     from canarium.rules.action_tests import run_action_tests as run_action_tests
     from canarium.rules.decision import Decision as Decision
     from canarium.rules.engine import Rules as Rules
+    from canarium.scenarios.contract import Scenario as Scenario
+    from canarium.scenarios.contract import Target as Target
+    from canarium.scenarios.run import Run as Run
+    from canarium.settings import Settings as Settings
+    from canarium.settings import ToolSettings as ToolSettings
 
 _HOMES = {
+    "HermeticCoverageReport": "actions.coverage",
+    "assess_hermetic_coverage": "actions.coverage",
+    "Access": "actions.descriptors",
+    "Arguments": "actions.descriptors",
+    "HostActionDescriptor": "actions.descriptors",
+    "specs_for": "actions.descriptors",
+    "hookimpl": "actions.hooks",
+    "Call": "actions.session",
+    "ActionSpec": "actions.specs",
+    "EvidenceRequirement": "actions.specs",
+    "Surface": "actions.specs",
+    "Transport": "actions.specs",
+    "Scenario": "scenarios.contract",
+    "Target": "scenarios.contract",
+    "Run": "scenarios.run",
+    "Settings": "settings",
+    "ToolSettings": "settings",
     "ConfigError": "errors",
     "ActionTestError": "rules.action_tests",
     "ActionTestReport": "rules.action_tests",

@@ -1,8 +1,9 @@
 """Enforce a deadline on whatever sockets a client library opens.
 
 A library's own timeout restarts with every byte, so a server that drips defeats it, and a thread that is
-merely abandoned can still write after cleanup has looked. Shutting the socket down has neither fault. Python's
-audit events tell us of each new socket, so this works for every pure-Python library, a plugin's included.
+merely abandoned can still write after cleanup has looked. Shutting the socket down has neither fault.
+Python's audit events tell us of each new socket, so this works for any library that uses the `socket` module,
+a plugin's included.
 """
 
 import socket

@@ -2,19 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from canarium.ports import free_port
 from tests.support.programs import program
-
-
-def free_port():
-    """For programs that cannot be told to bind port 0 themselves."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

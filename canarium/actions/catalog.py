@@ -1,0 +1,135 @@
+"""Everything that the plugins contribute, validated together."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pluggy
+
+from canarium.actions.descriptors import Access, HostActionDescriptor
+from canarium.actions.hooks import Hooks
+from canarium.actions.specs import ID_PATTERN, ActionSpec
+from canarium.config import Config
+from canarium.errors import ConfigError, did_you_mean
+from canarium.settings import ToolSettings
+
+if TYPE_CHECKING:
+    from canarium.scenarios.contract import Scenario
+
+ItemT = TypeVar("ItemT")
+
+
+@dataclass
+class Catalog:
+    specs: dict[str, ActionSpec] = field(default_factory=dict)
+    descriptors: dict[str, HostActionDescriptor] = field(default_factory=dict)
+    scenarios: dict[str, type["Scenario"]] = field(default_factory=dict)
+    tool_types: dict[str, type[ToolSettings]] = field(default_factory=dict)
+    origins: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The plugin that contributed each (kind, ID). Kinds: action, descriptor, scenario, tool, tool type."""
+
+    @property
+    def declared(self) -> dict[str, tuple[str, ...]]:
+        """Each scenario's ID and actions, including scenarios that specs name and nobody has implemented."""
+        named: dict[str, list[str]] = {}
+        for spec in self.specs.values():
+            if spec.canary_scenario:
+                named.setdefault(spec.canary_scenario, []).append(spec.id)
+        implemented = {name: tuple(scenario.action_ids) for name, scenario in self.scenarios.items()}
+        return dict(sorted(({name: tuple(ids) for name, ids in named.items()} | implemented).items()))
+
+
+def installed_plugins() -> dict[str, object]:
+    plugins: dict[str, object] = {}
+    for entry in entry_points(group="canarium"):
+        try:
+            plugin = entry.load()
+        except Exception as error:
+            raise ConfigError(f"{entry.name}: the plugin {entry.value} cannot be loaded: {error!r}") from None
+        if plugins.setdefault(entry.name, plugin) is not plugin:
+            raise ConfigError(f"{entry.name}: two installed packages have a plugin of this name.")
+    return plugins
+
+
+def build_catalog(plugins: Mapping[str, object], config: Config | None = None) -> Catalog:
+    """Collect the named plugins' contributions. Any duplicate or dangling ID is a `ConfigError`."""
+    manager = pluggy.PluginManager("canarium")
+    manager.add_hookspecs(Hooks)
+    try:
+        for name, plugin in plugins.items():
+            manager.register(plugin, name)
+        manager.check_pending()
+    except (pluggy.PluginValidationError, ValueError) as error:
+        raise ConfigError(f"A plugin does not fit Canarium's hooks: {error}") from None
+
+    catalog, problems = Catalog(), []
+
+    def add(kind: str, origin: str, key: str, item: ItemT, into: dict[str, ItemT]) -> None:
+        if key in into:
+            problems.append(f"{origin}: {kind} {key!r} already belongs to {catalog.origins[kind, key]}.")
+        else:
+            into[key], catalog.origins[kind, key] = item, origin
+
+    tools: dict[str, HostActionDescriptor] = {}
+    for origin, spec in _contributions(manager.hook.canarium_action_specs, config):
+        add("action", origin, spec.id, spec, catalog.specs)
+    for origin, descriptor in _contributions(manager.hook.canarium_descriptors, config):
+        add("descriptor", origin, descriptor.id, descriptor, catalog.descriptors)
+        if descriptor.tool_name:
+            add("tool", origin, descriptor.tool_name, descriptor, tools)
+    for origin, scenario in _contributions(manager.hook.canarium_scenarios, config):
+        add("scenario", origin, scenario.id, scenario, catalog.scenarios)
+    for origin, (name, model) in _contributions(manager.hook.canarium_tool_types, config):
+        add("tool type", origin, name, model, catalog.tool_types)
+
+    problems += [*_spec_problems(catalog), *_descriptor_problems(catalog), *_scenario_problems(catalog)]
+    if problems:
+        raise ConfigError(*problems)
+    return catalog
+
+
+def _contributions(hook: pluggy.HookCaller, config: Config | None) -> Iterator[tuple[str, Any]]:
+    # Each implementation is called by itself, because pluggy's combined result does not say who gave what.
+    for implementation in hook.get_hookimpls():
+        arguments = {"config": config} if "config" in implementation.argnames else {}
+        given: Any = implementation.function(**arguments) or ()
+        for item in given.items() if isinstance(given, Mapping) else given:
+            yield implementation.plugin_name, item
+
+
+def _unknown(names: Iterable[str], known: Mapping[str, object], kind: str) -> list[str]:
+    return [f"there is no {kind} {name!r}.{did_you_mean(name, known)}" for name in names if name not in known]
+
+
+def _spec_problems(catalog: Catalog) -> Iterator[str]:
+    for spec in catalog.specs.values():
+        yield from spec.problems()
+        scenario = catalog.scenarios.get(spec.canary_scenario or "")
+        if scenario and spec.id not in scenario.action_ids:
+            yield f"{spec.owner}: action {spec.id!r} names the scenario {scenario.id!r}, which does not claim it."
+
+
+def _descriptor_problems(catalog: Catalog) -> Iterator[str]:
+    for descriptor in catalog.descriptors.values():
+        found = _unknown(descriptor.tool_types, catalog.tool_types, "tool type")
+        if descriptor.access not in list(Access):
+            found.append("its access must be 'read' or 'write'.")
+        if descriptor.tool_name or descriptor.action_ids:
+            found += _unknown(descriptor.performs, catalog.specs, "action")
+        for spec in filter(None, map(catalog.specs.get, descriptor.performs)):
+            if descriptor.tool_name not in (None, *(surface.name for surface in spec.surfaces)):
+                found.append(f"the action {spec.id!r} has no surface named {descriptor.tool_name!r}.")
+        origin = catalog.origins["descriptor", descriptor.id]
+        yield from (f"{origin}: descriptor {descriptor.id!r}: {text}" for text in found)
+
+
+def _scenario_problems(catalog: Catalog) -> Iterator[str]:
+    for scenario in catalog.scenarios.values():
+        found = _unknown(scenario.action_ids, catalog.specs, "action")
+        found += _unknown(scenario.descriptor_ids(), catalog.descriptors, "descriptor")
+        found += scenario.definition_problems()
+        if not ID_PATTERN.fullmatch(scenario.id):
+            found.append("its ID must be lower-case parts joined by dots, such as 'tracker.round.trip'.")
+        origin = catalog.origins["scenario", scenario.id]
+        yield from (f"{origin}: scenario {scenario.id!r}: {text}" for text in found)

@@ -1,0 +1,62 @@
+"""The configured tools, each validated by its type's model when it is first needed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from urllib.parse import parse_qsl, urlsplit
+
+from canarium.actions.catalog import Catalog
+from canarium.actions.descriptors import HostActionDescriptor
+from canarium.config import Config
+from canarium.errors import ConfigError, DeniedByPolicy, InvalidArguments, did_you_mean
+from canarium.settings import ToolSettings, secrets_in
+
+
+class Toolbox:
+    def __init__(self, config: Config, catalog: Catalog) -> None:
+        self._config = config
+        self._types = catalog.tool_types
+        self._parsed: dict[str, ToolSettings] = {}
+
+    def __getitem__(self, name: str) -> ToolSettings:
+        if name not in self._parsed:
+            kind = self.type_of(name)
+            if kind not in self._types:
+                advice = did_you_mean(kind, self._types) or f" Use one of: {', '.join(sorted(self._types))}."
+                message = f"unknown type {kind!r}." if kind else "this key is required."
+                raise ConfigError(self._config.problem("tools", name, "type", message=message + advice))
+            self._parsed[name] = self._config.section(self._types[kind], "tools", name)
+        return self._parsed[name]
+
+    def type_of(self, name: str) -> str:
+        return str(self._config.tools[name].get("type", ""))
+
+    def candidates(self, descriptor: HostActionDescriptor, profiles: Sequence[str]) -> list[str]:
+        """The tools that these profiles enable and that could serve the descriptor."""
+        return [
+            name
+            for name in self._config.enabled_tools(*profiles)
+            if self.type_of(name) in descriptor.tool_types and descriptor.tool in (None, name)
+        ]
+
+    def choose(
+        self, descriptor: HostActionDescriptor, profiles: Sequence[str], wanted: str | None
+    ) -> str | None:
+        """The tool that a call uses, or None if it needs none."""
+        if not descriptor.tool_types:
+            return None
+        wanted = descriptor.tool or wanted
+        names = [name for name in self.candidates(descriptor, profiles) if wanted in (None, name)]
+        if not names:
+            raise DeniedByPolicy("The profile does not enable the tool that this action needs.")
+        if len(names) > 1:
+            raise InvalidArguments(
+                "The profile enables several tools for this action. Choose one with `tool`."
+            )
+        return names[0]
+
+    def secrets(self) -> Iterator[str]:
+        """What the tools' tables declare secret, and what their addresses carry in a query."""
+        for name, table in self._config.tools.items():
+            with suppress(ConfigError, ValueError):
+                yield from secrets_in(self[name])
+                yield from (v for _, v in parse_qsl(urlsplit(str(table.get("url", ""))).query) if len(v) >= 8)

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from canarium.runner.assembly import Assembly
+
+
+def _inherit(context: click.Context, _: click.Parameter, value: str | None) -> str | None:
+    while value is None and context.parent is not None:
+        context = context.parent
+        value = context.params.get("config")
+    return value
+
+
+config_option = click.option(
+    "--config",
+    metavar="PATH",
+    callback=_inherit,
+    help="The config file. [default: $CANARIUM_CONFIG, or canarium.toml]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+verbose_option = click.option("--verbose", is_flag=True, help="Show providers' replies, with secrets masked.")
+
+
+def load(config: str | None) -> "Assembly":
+    """The installation, for the length of the command."""
+    from canarium.runner.assembly import Assembly
+
+    return click.get_current_context().with_resource(Assembly.load(config))

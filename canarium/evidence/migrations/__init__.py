@@ -1,0 +1,35 @@
+"""Alembic migrations. Each file in `versions` starts with its four-digit revision."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from canarium.errors import StoreError
+
+VERSION_TABLE = "canarium_version"
+
+_FOLDER = Path(__file__).parent
+_UPGRADE_LOCK = 0x63616E61
+
+
+def is_current(connection: Connection) -> bool:
+    """Answered without Alembic, whose import would slow every command."""
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return False
+    stored = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    known = sorted(file.name[:4] for file in (_FOLDER / "versions").glob("[0-9]*.py"))
+    if stored is not None and stored not in known:
+        raise StoreError("The evidence store was written by a newer Canarium. Upgrade Canarium to use it.")
+    return bool(stored == known[-1])
+
+
+def upgrade(connection: Connection) -> None:
+    """Migrate within the caller's write transaction, so that racing processes take turns."""
+    from alembic import command
+    from alembic.config import Config
+
+    if connection.dialect.name == "postgresql":
+        connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

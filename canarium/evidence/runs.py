@@ -1,0 +1,96 @@
+"""Recording verdicts and reading runs."""
+
+from dataclasses import asdict
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlmodel import Session, col, select
+
+from canarium.errors import Crashed
+from canarium.evidence.outbox import NoticeKind, enqueue
+from canarium.evidence.tables import RunRow, StandingRow
+from canarium.evidence.verdicts import EvidenceKind, Outcome, Phase, Verdict, classify
+
+
+class RunRecord(BaseModel):
+    """One run of one scenario. `outcome` is null while it is running."""
+
+    model_config = ConfigDict(from_attributes=True, frozen=True)
+
+    run_id: str
+    scenario_id: str
+    action_ids: list[str]
+    evidence_kind: EvidenceKind
+    target_profile: str
+    code_revision: str
+    config_revision: str
+    started_at: datetime
+    completed_at: datetime | None
+    outcome: Outcome | None
+    error_class: str | None
+    failed_phase: Phase | None
+    hint: str | None
+    evidence_refs: list[str]
+    phase_seconds: dict[str, float]
+    is_establishment_failure: bool
+    is_regression: bool
+    starts_regression: bool
+    is_recovery: bool
+    prefect_flow_run_id: str | None
+
+
+def standing_of(session: Session, scenario_id: str, profile: str, now: datetime) -> StandingRow:
+    """The row to update, created if this is the first that is heard of the pair. Hold the pair's lease."""
+    standing = session.get(StandingRow, (scenario_id, profile))
+    if standing is None:
+        standing = StandingRow(scenario_id=scenario_id, target_profile=profile, watched_since=now)
+        session.add(standing)
+    return standing
+
+
+def apply_verdict(run: RunRow, standing: StandingRow, verdict: Verdict, now: datetime) -> None:
+    """Finish the run and advance the standing, in memory."""
+    flags = classify(verdict.outcome, has_passed=standing.has_passed, regressed=bool(standing.regressed_at))
+    run.sqlmodel_update(asdict(verdict) | asdict(flags) | {"completed_at": now, "phase": None})
+    standing.latest_run_id = run.run_id
+    standing.has_passed |= verdict.outcome is Outcome.PASSED
+    standing.regressed_at = (standing.regressed_at or now) if flags.is_regression else None
+    if verdict.outcome.is_evidence:
+        standing.evidence_run_id, standing.evidence_at, standing.stale_notified = run.run_id, now, False
+
+
+def record_verdict(session: Session, run: RunRow, verdict: Verdict, now: datetime, *, alarm: bool) -> None:
+    """Store the verdict, its classification and its notice in the caller's one transaction."""
+    apply_verdict(run, standing_of(session, run.scenario_id, run.target_profile, now), verdict, now)
+    where = (f"Profile: {run.target_profile}", f"Run: {run.run_id}")
+    if alarm and run.starts_regression:
+        what = f"{run.scenario_id} passed before, and now ends {run.outcome}: {run.error_class} in {run.failed_phase}."
+        enqueue(session, now, NoticeKind.REGRESSION, run.scenario_id, what, run.hint or "", *where)
+    elif alarm and run.is_recovery:
+        enqueue(
+            session, now, NoticeKind.RECOVERED, run.scenario_id, f"{run.scenario_id} passes again.", *where
+        )
+
+
+def crash_verdict(run: RunRow) -> Verdict:
+    """For a run whose process died. A failure that it had already met stays the cause."""
+    if run.error_class and run.failed_phase:
+        return Verdict(Outcome.FAILED, run.error_class, Phase(run.failed_phase), run.hint)
+    return Verdict(Outcome.FAILED, Crashed.__name__, Phase(run.phase or Phase.EXERCISE), Crashed.hint)
+
+
+def unfinished(session: Session) -> list[RunRow]:
+    # Sorted here, because an ORDER BY tempts the planner to walk the whole table by its primary key.
+    rows = session.exec(select(RunRow).where(col(RunRow.completed_at).is_(None)))
+    return sorted(rows, key=lambda row: row.id or 0)
+
+
+def newest(
+    session: Session, limit: int, scenario_id: str | None = None, before: int | None = None
+) -> list[RunRow]:
+    query = select(RunRow).order_by(col(RunRow.id).desc()).limit(limit)
+    if scenario_id is not None:
+        query = query.where(RunRow.scenario_id == scenario_id)
+    if before is not None:
+        query = query.where(col(RunRow.id) < before)
+    return list(session.exec(query))

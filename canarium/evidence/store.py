@@ -1,0 +1,201 @@
+"""The database connection: SQLite in the state folder, or PostgreSQL."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, event, func, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlmodel import Session, create_engine, select
+
+from canarium.errors import ConfigError, StoreError
+from canarium.evidence.migrations import is_current, upgrade
+
+LOCK_WAIT_SECONDS = 30
+
+Clock = Callable[[], datetime]
+
+_SQLITE_TROUBLE = {
+    "SQLITE_BUSY": "another program keeps it locked. End that program",
+    "SQLITE_FULL": "the disk is full. Free some space",
+    "SQLITE_IOERR": "the disk refused a read or a write. Check that it has space",
+    "SQLITE_CORRUPT": "it is corrupt. Restore it from a backup",
+    "SQLITE_NOTADB": "it is corrupt, or not a database. Restore it from a backup",
+    "SQLITE_READONLY": "it is read-only. Check its owner and permissions",
+    "SQLITE_CANTOPEN": "it cannot be opened. Check its owner and permissions, and that the disk has space",
+}
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def make_state_dir(state_dir: Path) -> Path:
+    """Create the state folder, for its owner alone and hidden from git."""
+    try:
+        state_dir.mkdir(mode=0o700, exist_ok=True)
+        if state_dir.stat().st_mode & 0o077:
+            state_dir.chmod(0o700)
+        if not (ignore := state_dir / ".gitignore").exists():
+            ignore.write_text("*\n")
+    except OSError as error:
+        raise StoreError(f"{state_dir}: the state folder cannot be used: {error.strerror}.") from None
+    return state_dir
+
+
+class Store:
+    """Connects, and migrates if need be, on first use. Safe to share between threads."""
+
+    def __init__(self, state_dir: Path, url: str | None = None, clock: Clock = utc_now) -> None:
+        self.now = clock
+        self._state_dir = state_dir
+        self._url = (
+            _postgres_url(url) if url else URL.create("sqlite", database=str(state_dir / "canarium.db"))
+        )
+        self._is_sqlite = not url
+        self._opening = threading.Lock()
+        # SQLite makes waiting writers poll, so this process's threads queue here instead.
+        self._writer = threading.RLock() if self._is_sqlite else nullcontext()
+        self._engine: Engine | None = None
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent view."""
+        options = {} if self._is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with self._explained(), Session(self._open().execution_options(**options)) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, on disk when the block ends. Do not nest it, or wait on a network inside it."""
+        with self._explained():
+            engine = self._open().execution_options(writes=True)
+            with self._writer, Session(engine, expire_on_commit=False) as session, session.begin():
+                yield session
+
+    def shared_now(self, session: Session) -> datetime:
+        """A time that all machines on this database agree on."""
+        if self._is_sqlite:
+            return self.now()
+        now: datetime = session.exec(select(func.clock_timestamp())).one()
+        return now.astimezone(UTC)
+
+    def scrub(self) -> None:
+        """After erasing something private, drop the copies that SQLite's write-ahead log still holds."""
+        if self._is_sqlite:
+            with self._explained(), self._writer, closing(self._open().raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.dispose()
+
+    def _open(self) -> Engine:
+        with self._opening:
+            if self._engine is None:
+                engine = self._sqlite() if self._is_sqlite else self._postgres()
+                with engine.connect() as connection:
+                    current = is_current(connection)
+                if not current:
+                    with engine.execution_options(writes=True).begin() as connection:
+                        upgrade(connection)
+                self._engine = engine
+            return self._engine
+
+    def _sqlite(self) -> Engine:
+        make_state_dir(self._state_dir)
+        engine = create_engine(
+            self._url, connect_args={"timeout": LOCK_WAIT_SECONDS}, hide_parameters=True, max_overflow=-1
+        )
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            connection.isolation_level = None
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA secure_delete = ON")
+            _use_write_ahead_log(connection)
+
+        @event.listens_for(engine, "begin")
+        def begin(connection: Connection) -> None:
+            # A transaction that reads first and writes later would fail instead of waiting its turn.
+            writes = connection.get_execution_options().get("writes")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+        try:
+            os.close(os.open(str(self._url.database), os.O_CREAT | os.O_EXCL, 0o600))
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise StoreError(f"{self._url.database}: {error.strerror}.") from None
+        return engine
+
+    def _postgres(self) -> Engine:
+        try:
+            engine = create_engine(
+                self._url,
+                connect_args={"connect_timeout": 10, "tcp_user_timeout": 60_000},
+                hide_parameters=True,
+                pool_pre_ping=True,
+            )
+        except ImportError:
+            raise ConfigError("CANARIUM_DATABASE_URL: install Canarium with its `postgres` extra.") from None
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            # A frozen process must not hold its lease's row against the one that takes over.
+            connection.execute(f"SET idle_in_transaction_session_timeout = '{LOCK_WAIT_SECONDS}s'")
+            connection.execute(f"SET lock_timeout = '{2 * LOCK_WAIT_SECONDS}s'")
+            connection.commit()
+
+        return engine
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            name = type(cause).__name__
+            if self._is_sqlite:
+                code = "_".join(getattr(cause, "sqlite_errorname", name).split("_")[:2])
+                where, why = (
+                    self._url.database,
+                    _SQLITE_TROUBLE.get(code, f"{code}. Restore it from a backup"),
+                )
+            else:
+                where = "CANARIUM_DATABASE_URL"
+                why = f"{name}. Check that PostgreSQL is up, has space and accepts this user and password"
+            raise StoreError(f"{where}: the evidence store cannot be used: {why}.") from None
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    # When two processes create the database together, SQLite refuses one of them without waiting.
+    give_up = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > give_up:
+                raise
+            time.sleep(0.05)
+
+
+def _postgres_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            return url.set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        pass
+    raise ConfigError(
+        "CANARIUM_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST/DATABASE, or unset it."
+    )

@@ -1,0 +1,39 @@
+"""Hide the configured secrets in text that is about to be shown."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+MASK = "***"
+
+# Tokens that were fetched at run time are in no config, but give themselves away by their place.
+_CREDENTIAL = re.compile(
+    r"""(?i)(\b(?:basic|bearer)\s+|(?:access_token|refresh_token|client_secret)\\?["']?\s*[:=]\s*\\?["']?)[^\s"'&<\\]+"""
+)
+
+
+def mask(text: str, secrets: Iterable[str]) -> str:
+    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_credentials(text: str) -> str:
+    return _CREDENTIAL.sub(rf"\1{MASK}", text)
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    # A header's value such as "Bearer abc" is often echoed without its scheme.
+    for text in {secret, *(word for word in secret.split()[-1:] if len(word) >= 8)}:
+        raw = text.encode(errors="replace")
+        yield from (text, quote(raw, safe=""), quote(raw), quote_plus(raw), html.escape(text))
+        yield from (json.dumps(text)[1:-1], repr(text)[1:-1], repr(raw)[2:-1])
+        # Inside a longer base64 string the secret can start at any of three offsets.
+        for offset in range(3):
+            whole_groups = raw[offset:][: (len(raw) - offset) // 3 * 3]
+            if len(whole_groups) >= 6:
+                yield base64.b64encode(whole_groups).decode()

@@ -1,0 +1,121 @@
+"""The calendar actions."""
+
+import uuid
+from contextlib import AbstractContextManager, closing
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from pydantic import AwareDatetime, Field, model_validator
+
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.session import Call
+from canarium.providers.caldav.models import Account, Event
+from canarium.providers.caldav.settings import CalDavTool
+from canarium.settings import Text
+
+if TYPE_CHECKING:
+    from canarium.providers.caldav.client import CalDavClient
+
+
+class InCalendar(Arguments):
+    calendar: Text = Field(description="The calendar's name or ID.")
+
+
+class Window(InCalendar):
+    start: AwareDatetime
+    end: AwareDatetime
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError("end must be after start")
+        return self
+
+
+class NewEvent(Window):
+    summary: Text
+    description: str = ""
+    uid: str = Field(default="", pattern=r"^[\w@.-]{0,200}$", description="Generated if left out.")
+
+
+class OneEvent(InCalendar):
+    uid: Text
+
+
+def _connect(call: Call) -> AbstractContextManager["CalDavClient"]:
+    from canarium.providers.caldav.client import CalDavClient
+
+    return closing(CalDavClient(call.settings(CalDavTool), call.deadline))
+
+
+def list_calendars(call: Call, _: Arguments) -> Account:
+    return call.connect(_connect).account
+
+
+def list_events(call: Call, window: Window) -> list[Event]:
+    return call.connect(_connect).between(window.calendar, window.start, window.end)
+
+
+def create_event(call: Call, new: NewEvent) -> Event:
+    event = Event(new.uid or str(uuid.uuid4()), new.summary, new.description, new.start, new.end)
+    return call.connect(_connect).create(new.calendar, event)
+
+
+def read_event(call: Call, one: OneEvent) -> Event | None:
+    return next(iter(call.connect(_connect).find(one.calendar, one.uid)), None)
+
+
+def delete_event(call: Call, one: OneEvent) -> None:
+    call.connect(_connect).delete(one.calendar, one.uid)
+
+
+_descriptor = partial(
+    HostActionDescriptor,
+    tool_types=("caldav",),
+    setup_hint='Add a tool of type "caldav" to one of the workspace\'s profiles.',
+    recovery_hint="Check the CalDAV server and the tool's password.",
+    documentation="docs/providers/caldav.md",
+)
+
+DESCRIPTORS = [
+    _descriptor(
+        id="calendar.calendar.list",
+        tool_name="list_calendars",
+        summary="List the account's calendars.",
+        handler=list_calendars,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="calendar.event.list",
+        tool_name="list_events",
+        summary="List a calendar's events between two times.",
+        handler=list_events,
+        arguments=Window,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="calendar.event.create",
+        tool_name="create_event",
+        summary="Create a calendar event.",
+        handler=create_event,
+        arguments=NewEvent,
+        access=Access.WRITE,
+    ),
+    _descriptor(
+        id="calendar.event.read",
+        tool_name="read_event",
+        summary="Read a calendar event by its UID. Null means that it is proven absent.",
+        handler=read_event,
+        arguments=OneEvent,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="calendar.event.delete",
+        tool_name="delete_event",
+        summary="Delete a calendar event by its UID.",
+        handler=delete_event,
+        arguments=OneEvent,
+        access=Access.WRITE,
+        creates=False,
+    ),
+]

@@ -1,0 +1,193 @@
+"""CalDAV in which presence is a parsed event, and absence a 404 from a calendar that can be listed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote, urljoin
+from xml.sax.saxutils import escape
+
+import icalendar
+from caldav.davclient import DAVClient
+from caldav.lib.error import DAVError
+
+from canarium.clients.deadline import Deadline
+from canarium.clients.http import path_segment
+from canarium.clients.logs import silence
+from canarium.errors import Effect, PermissionDenied, ProviderError, UnexpectedReply, effect_of_failure
+from canarium.providers.caldav.models import Account, Calendar, Event
+from canarium.providers.caldav.settings import CalDavTool
+from canarium.providers.caldav.transport import Transport
+
+_DAV = "{DAV:}"
+_CALDAV = "{urn:ietf:params:xml:ns:caldav}"
+_QUERY = """<?xml version="1.0" encoding="utf-8"?>
+<C:calendar-query xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav">
+<D:prop><C:calendar-data/></D:prop>
+<C:filter><C:comp-filter name="VCALENDAR"><C:comp-filter name="VEVENT">{}</C:comp-filter></C:comp-filter></C:filter>
+</C:calendar-query>"""
+
+
+class CalDavClient:
+    def __init__(self, tool: CalDavTool, deadline: Deadline) -> None:
+        silence("caldav")
+        self._url = tool.url
+        self._transport = Transport(tool, deadline)
+        self._dav = DAVClient(url=tool.url, enable_rfc6764=False, require_tls=False, rate_limit_handle=False)
+        self._dav.session.close()
+        self._dav.session = self._transport  # type: ignore[assignment]
+
+    def close(self) -> None:
+        self._transport.close()
+
+    @cached_property
+    def account(self) -> Account:
+        with effect_of_failure(Effect.NONE):
+            principal = self._follow(self._url, f"{_DAV}current-user-principal")
+            home = self._follow(principal, f"{_CALDAV}calendar-home-set")
+            wanted = (
+                f"{_DAV}resourcetype",
+                f"{_DAV}displayname",
+                f"{_CALDAV}supported-calendar-component-set",
+            )
+            calendars = []
+            for url, found in self._properties(home, *wanted, depth=1).items():
+                if _is_calendar(found):
+                    url = url.rstrip("/") + "/"
+                    kinds = [component.get("name") for component in found.get(wanted[2], ())]
+                    name = getattr(found.get(wanted[1]), "text", None) or unquote(url.split("/")[-2])
+                    calendars.append(Calendar(url, name, holds_events=not kinds or "VEVENT" in kinds))
+        return Account(principal, calendars)
+
+    def between(self, calendar: str, start: datetime, end: datetime) -> list[Event]:
+        first, last = (f"{moment.astimezone(UTC):%Y%m%dT%H%M%SZ}" for moment in (start, end))
+        return self._query(
+            self.account.calendar(calendar).id, f'<C:time-range start="{first}" end="{last}"/>'
+        )
+
+    def create(self, calendar: str, event: Event) -> Event:
+        url = self._usual_url(calendar, event.uid)
+        headers = {"Content-Type": "text/calendar; charset=utf-8", "If-None-Match": "*"}
+        reply = self._transport.send("PUT", url, _serialize(event), headers).ok()
+        if b"<html" in reply.content[:1000].lower() and reply.status == 200:
+            raise UnexpectedReply(detail=reply.text)
+        return replace(event, url=url)
+
+    def find(self, calendar: str, uid: str) -> list[Event]:
+        """The objects with this UID. An empty list is proof of absence."""
+        url = self._usual_url(calendar, uid)
+        reply = self._transport.send("GET", url)
+        if reply.status not in (404, 410):
+            return _parse(reply.ok().content, url)[:1] or self._refuse(reply.text)
+
+        # A missing calendar answers 404 too, and a server may file an object under a name of its own.
+        folder = self.account.calendar(calendar).id
+        listing = self._properties(folder, f"{_DAV}resourcetype", depth=1)
+        if not any(map(_is_calendar, listing.values())) or unquote(url) in map(unquote, listing):
+            self._refuse(repr(list(listing)))
+        if len(listing) == 1:
+            return []
+        try:
+            match = f'<C:prop-filter name="UID"><C:text-match>{escape(uid)}</C:text-match></C:prop-filter>'
+            events = self._query(folder, match)
+        except (ProviderError, PermissionDenied):  # iCloud refuses queries by UID.
+            events = self._query(folder, "")
+        return list({event.url: event for event in events if event.uid == uid}.values())
+
+    def delete(self, calendar: str, uid: str) -> None:
+        with effect_of_failure(Effect.NONE):
+            events = self.find(calendar, uid)
+        for event in events:
+            reply = self._transport.send("DELETE", event.url)
+            if reply.status not in (404, 410):
+                reply.ok()
+
+    def _usual_url(self, calendar: str, uid: str) -> str:
+        return self.account.calendar(calendar).id + path_segment(f"{uid}.ics")
+
+    def _follow(self, url: str, name: str) -> str:
+        """Where a property points. A URL that names the calendar itself may lack these, and stands in."""
+        for found in self._properties(url, name, depth=0).values():
+            if name in found and (href := found[name].findtext(f"{_DAV}href")):
+                return urljoin(url, str(href).strip())
+        return url
+
+    def _properties(self, url: str, *names: str, depth: int) -> dict[str, dict[str, Any]]:
+        with _parsing():
+            resources = _resources(url, self._dav.propfind(url, list(names), depth).tree)
+        return resources or self._refuse("an empty multistatus")
+
+    def _query(self, folder: str, condition: str) -> list[Event]:
+        with _parsing():
+            resources = _resources(folder, self._dav.report(folder, _QUERY.format(condition), depth=1).tree)
+        data = {
+            url: getattr(found.get(f"{_CALDAV}calendar-data"), "text", None)
+            for url, found in resources.items()
+        }
+        return [event for url, text in data.items() if text for event in _parse(text.encode(), url)]
+
+    @staticmethod
+    def _refuse(detail: str) -> Any:
+        raise UnexpectedReply(detail=detail)
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    try:
+        yield
+    except (DAVError, SyntaxError, AssertionError) as error:  # lxml's errors are SyntaxErrors.
+        raise UnexpectedReply(detail=repr(error)) from None
+
+
+def _resources(base: str, tree: Any) -> dict[str, dict[str, Any]]:
+    """Each resource's URL, and those of its properties that the server could give."""
+    if tree is None or tree.tag != f"{_DAV}multistatus":
+        raise UnexpectedReply(detail="not a multistatus")
+    return {
+        urljoin(base, (response.findtext(f"{_DAV}href") or "").strip()): {
+            element.tag: element
+            for group in response.iterfind(f"{_DAV}propstat")
+            if " 200" in (group.findtext(f"{_DAV}status") or "")
+            for element in group.iterfind(f"{_DAV}prop/*")
+        }
+        for response in tree.iterfind(f"{_DAV}response")
+    }
+
+
+def _is_calendar(properties: dict[str, Any]) -> bool:
+    return any(kind.tag == f"{_CALDAV}calendar" for kind in properties.get(f"{_DAV}resourcetype", ()))
+
+
+def _serialize(event: Event) -> bytes:
+    component = icalendar.Event()
+    times = {"dtstamp": datetime.now(UTC), "dtstart": event.start, "dtend": event.end}
+    for name, moment in times.items():
+        component.add(name, moment.astimezone(UTC) if isinstance(moment, datetime) else moment)
+    texts = {"uid": event.uid, "summary": event.summary, "description": event.description}
+    for name, text in texts.items():
+        if text:
+            component.add(name, text)
+    calendar = icalendar.Calendar()
+    calendar.add("prodid", "-//Canarium//EN")
+    calendar.add("version", "2.0")
+    calendar.add_component(component)
+    return bytes(calendar.to_ical())
+
+
+def _parse(data: bytes, url: str) -> list[Event]:
+    try:
+        return [
+            Event(
+                uid=str(component.get("uid", "")),
+                summary=str(component.get("summary", "")),
+                description=str(component.get("description", "")),
+                start=component.start if "dtstart" in component else None,
+                end=component.end if "dtstart" in component else None,
+                url=url,
+            )
+            for component in icalendar.Calendar.from_ical(data).events
+        ]
+    except (ValueError, AttributeError):
+        raise UnexpectedReply(detail=data.decode(errors="replace")) from None

@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+from datetime import date, datetime
+from unicodedata import normalize
+
+from canarium.errors import Effect, Misconfigured
+
+
+@dataclass(frozen=True)
+class Calendar:
+    id: str
+    """Its URL."""
+    name: str
+    holds_events: bool
+
+
+@dataclass(frozen=True)
+class Account:
+    principal: str
+    calendars: list[Calendar]
+
+    def calendar(self, name_or_id: str) -> Calendar:
+        """The one calendar of events with this name or ID. Task lists do not count."""
+        wanted = normalize("NFC", name_or_id)
+        found = [c for c in self.calendars if c.holds_events and wanted in (c.id, normalize("NFC", c.name))]
+        if len(found) == 1:
+            return found[0]
+        hint = (
+            "Several calendars have that name. Rename one, so that the name is unique."
+            if found
+            else "The account has no calendar of that name. Create it, or correct `calendar_name`."
+        )
+        raise Misconfigured(hint, detail=repr(self.calendars), effect=Effect.NONE)
+
+
+@dataclass(frozen=True)
+class Event:
+    uid: str
+    summary: str
+    description: str
+    start: datetime | date | None
+    end: datetime | date | None
+    url: str = ""

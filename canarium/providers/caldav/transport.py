@@ -1,0 +1,70 @@
+"""Carries the caldav library's requests over Canarium's HTTP client.
+
+The library's own transport has no limit on size or total time, and its higher layers resend writes and
+take error pages for data. Here every status that is not an answer becomes an error before the library sees it.
+"""
+
+import ssl
+from collections.abc import Mapping
+from urllib.parse import urljoin, urlsplit
+
+import httpx
+
+from canarium.clients.deadline import Deadline
+from canarium.clients.http import HttpClient, Reply
+from canarium.errors import AuthenticationFailed, Effect, Misconfigured, UnexpectedReply
+from canarium.providers.caldav.settings import CalDavTool
+
+_MAX_REDIRECTS = 5
+
+
+class Transport:
+    def __init__(self, tool: CalDavTool, deadline: Deadline) -> None:
+        self._home = urlsplit(tool.url)
+        self._is_digest = tool.auth == "digest"
+        auth = (httpx.DigestAuth if self._is_digest else httpx.BasicAuth)(
+            tool.username, tool.password.get_secret_value()
+        )
+        try:
+            tls = ssl.create_default_context(cafile=tool.ca_file) if tool.ca_file else None
+        except OSError:
+            raise Misconfigured("The tool's `ca_file` is not a readable certificate in PEM form.") from None
+        self._http = HttpClient(deadline, auth=auth, tls=tls)
+
+    def send(self, method: str, url: str, body: bytes = b"", headers: Mapping[str, str] = {}) -> Reply:
+        for _ in range(_MAX_REDIRECTS):
+            self._check_destination(url)
+            reply = self._http.request(method, url, content=body, headers=headers)
+            # Zimbra stores nothing until a PUT is repeated where it says.
+            if reply.status not in (301, 302, 307, 308) or "location" not in reply.headers:
+                break
+            url = urljoin(url, reply.headers["location"])
+        offered = reply.headers.get("www-authenticate", "").lower()
+        if reply.status == 401 and "digest" in offered and "basic" not in offered and not self._is_digest:
+            hint = 'The server wants digest authentication. Set auth = "digest" on the tool.'
+            raise AuthenticationFailed(hint, effect=Effect.NONE)
+        return reply
+
+    def request(
+        self, method: str, url: str, *, data: bytes | None, headers: Mapping[str, str], **_: object
+    ) -> httpx.Response:
+        """What the library calls on its session. It is used only for requests that a multistatus answers."""
+        reply = self.send(method, url, data or b"", headers).ok()
+        if reply.status != 207:
+            raise UnexpectedReply(detail=reply.text)
+        return httpx.Response(207, headers={"content-type": "text/xml"}, content=reply.content)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _check_destination(self, url: str) -> None:
+        """The password goes to the configured host, or over TLS to a sibling, where iCloud keeps calendars."""
+        there, home = urlsplit(url), self._home
+        parent = (home.hostname or "").partition(".")[2]
+        is_sibling = (
+            "." in parent and not parent[-1].isdigit() and (there.hostname or "").partition(".")[2] == parent
+        )
+        same_origin = httpx.URL(url).netloc == httpx.URL(home.geturl()).netloc and there.scheme == home.scheme
+        if not (same_origin or (there.scheme == "https" and (is_sibling or there.hostname == home.hostname))):
+            hint = "The server points to another host, which will not be sent the password. Set `url` to that host."
+            raise UnexpectedReply(hint, detail=url)

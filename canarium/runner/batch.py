@@ -1,0 +1,31 @@
+"""Run several scenarios side by side."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from canarium.evidence.runs import RunRecord
+from canarium.runner.assembly import Assembly
+from canarium.runner.lifecycle import RunOptions, run_scenario
+from canarium.runner.plans import Plan
+from canarium.runner.sweep import MAX_PARALLEL, sweep
+
+RunOne = Callable[[Assembly, Plan, RunOptions], RunRecord | None]
+
+
+def run_batch(
+    assembly: Assembly, plans: Sequence[Plan], options: RunOptions, run_one: RunOne = run_scenario
+) -> list[RunRecord | None]:
+    """Each plan's run, or None where it was running already. Other scenarios are swept meanwhile.
+
+    An error of Canarium's own in one run is raised only after all of the others have ended.
+    """
+    with ThreadPoolExecutor(MAX_PARALLEL + 1, thread_name_prefix="canarium-run") as pool:
+        # Each run sweeps its own scenario.
+        own = [plan.scenario_id for plan in plans]
+        others = pool.submit(
+            sweep, assembly, skip=own, cancellation=options.cancellation, progress=options.progress
+        )
+        runs = [pool.submit(run_one, assembly, plan, options) for plan in plans]
+    records = [run.result() for run in runs]
+    others.result()
+    return records

@@ -1,0 +1,49 @@
+"""Digests that tell whether the code or the config changed between two runs."""
+
+import json
+import os
+import sys
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from canarium.config import table_at
+from canarium.digests import digest
+from canarium.runner.assembly import Assembly
+from canarium.runner.plans import Plan
+from canarium.settings import secrets_in
+
+
+def code_revision(plan: Plan) -> str:
+    """`CANARIUM_CODE_REVISION`, or Canarium's version and a digest of its source and the scenario's."""
+    return os.environ.get("CANARIUM_CODE_REVISION") or _source_revision(
+        plan.scenario.__module__ if plan.scenario else ""
+    )
+
+
+@cache
+def _source_revision(module: str) -> str:
+    files = set(Path(__file__).parents[1].rglob("*.py"))
+    own = getattr(sys.modules.get(module), "__file__", None)
+    ordered = [
+        *sorted(files),
+        *([Path(own)] if own and Path(own) not in files and Path(own).is_file() else []),
+    ]
+    return f"{version('canarium')}+{digest(*(file.read_text('latin-1') for file in ordered))}"
+
+
+def config_revision(assembly: Assembly, plan: Plan) -> str:
+    """A digest of the settings that bear on this scenario, as written, with every secret left out."""
+    written = assembly.config.written
+    keys = {*type(plan.timing).model_fields, *(type(plan.settings).model_fields if plan.settings else ())}
+    own = table_at(written, "canary") | table_at(written, "canary", "scenarios", plan.scenario_id)
+    hidden = {key for key, value in (plan.settings or ()) if any(secrets_in(value))}
+    parts: list[object] = [plan.scenario.revision if plan.scenario else ""]
+    parts.append({key: own[key] for key in keys - hidden if key in own})
+    parts += [table_at(written, "profiles", name) for name in assembly.config.included(plan.profile)]
+    for name in plan.tools:
+        hidden = {key for key, value in assembly.tools[name] if any(secrets_in(value))}
+        table = {key: value for key, value in table_at(written, "tools", name).items() if key not in hidden}
+        # Some services take their key in the address's query.
+        parts.append(table | {"url": str(table.get("url")).partition("?")[0]})
+    return digest(json.dumps(parts, sort_keys=True, default=str))
