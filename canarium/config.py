@@ -9,9 +9,10 @@ from typing import Annotated, TypeVar
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
 
 from canarium.errors import ConfigError, did_you_mean
+from canarium.ports import is_loopback
 from canarium.references import References
 from canarium.settings import ConfigPath, Duration, Port, Settings, Text, parse_table, problem
 
@@ -44,6 +45,13 @@ def _timezone(name: str) -> str:
         return ZoneInfo(name).key
     except (KeyError, ValueError, OSError):
         raise ValueError('name an IANA time zone, such as "Europe/Paris"') from None
+
+
+def _token(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()
+    if not (32 <= len(text) <= 1024 and text.isascii() and text.isprintable()):
+        raise ValueError("use 32 to 1024 ASCII characters; `openssl rand -hex 32` makes such a token")
+    return SecretStr(text)
 
 
 class RunSettings(Settings):
@@ -88,7 +96,13 @@ class Server(Settings):
     host: Text = "127.0.0.1"
     port: Port = 8484
     prefect_port: Port = 4200
-    token: SecretStr | None = None
+    token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+
+    @model_validator(mode="after")
+    def _closed_to_strangers(self) -> "Server":
+        if self.token is None and not is_loopback(self.host):
+            raise ValueError(f"listening on {self.host!r} needs a token. Add `token`, or use 127.0.0.1.")
+        return self
 
 
 class _Document(Settings):

@@ -1,8 +1,23 @@
-"""For servers that run as child processes and cannot be told to bind port 0 themselves."""
+"""Addresses and ports, chiefly for child processes that cannot be told to bind port 0 themselves."""
 
 import socket
 import subprocess
 import time
+from ipaddress import ip_address
+
+
+def is_loopback(host: str) -> bool:
+    """Judged by its spelling: whoever owns any other name decides what it resolves to."""
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def local_url(host: str, port: int) -> str:
+    """Where a client on this machine finds a server that is bound to `host`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host := host.strip("[]"), host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def free_port() -> int:
