@@ -1,0 +1,107 @@
+"""Who gets in: this machine's programs when there is no token, and the token's holders when there is one."""
+
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qs
+
+from cachetools import TTLCache
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import SecretStr
+
+from canarium.api.pages import CONTENT_SECURITY_POLICY, page, wants_page
+from canarium.api.problems import problem
+from canarium.ports import is_loopback
+
+MAX_FAILURES = 10
+LOCKOUT_SECONDS = 60
+SESSION_SECONDS = 7 * 86400
+MAX_FORM_BYTES = 8192
+
+_HEADERS = {
+    "Content-Security-Policy": CONTENT_SECURITY_POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Gate:
+    """Middleware, so that no route can be left open by mistake. Only the event loop touches its state."""
+
+    def __init__(self, token: SecretStr | None, timer: Callable[[], float]) -> None:
+        self._token = token.get_secret_value().encode() if token else None
+        self._failures: TTLCache[str, int] = TTLCache(10_000, LOCKOUT_SECONDS, timer)
+        # Browsers send a cookie to every port of a host, so it holds a name for the session, never the token.
+        self._sessions: TTLCache[str, bool] = TTLCache(1000, SESSION_SECONDS, timer)
+        self._cookie = f"canarium_{secrets.token_hex(4)}"
+
+    async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = await self._intercept(request) or await proceed(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    async def _intercept(self, request: Request) -> Response | None:
+        if self._token is None:
+            # A web page can point its own name at 127.0.0.1, but cannot make the browser hide that name.
+            if is_loopback(re.sub(r":\d*$", "", request.headers.get("host", ""))):
+                return None
+            return problem(400, "This Host is not served. Use localhost, or set a token in [server].")
+        path = request.scope["path"]
+        if path == "/health":
+            return None
+        if request.method == "POST" and path in ("/login", "/logout"):
+            if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+                return problem(403, "Use the dashboard's own form.")
+            return await self._log_in(request) if path == "/login" else self._log_out(request)
+        if request.cookies.get(self._cookie) in self._sessions:
+            return None
+        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self._judge(request, offered, as_page=False)
+        if wants_page(request):
+            return _refusal(401, "", as_page=True)
+        return _refusal(401, "Send the token as `Authorization: Bearer TOKEN`.", as_page=False)
+
+    def _judge(self, request: Request, offered: str, *, as_page: bool) -> Response | None:
+        client = request.client.host if request.client else ""
+        failures = self._failures.get(client, 0)
+        # The right token waits too, or the answer would still tell a guesser which one it is.
+        if failures >= MAX_FAILURES:
+            return _refusal(429, "Too many wrong tokens. Try again in a minute.", as_page=as_page)
+        if self._token and secrets.compare_digest(offered.strip().encode(errors="replace"), self._token):
+            return None
+        self._failures[client] = failures + 1
+        return _refusal(401, "That is not the token.", as_page=as_page)
+
+    async def _log_in(self, request: Request) -> Response:
+        form = b""
+        async for chunk in request.stream():
+            form += chunk
+            if len(form) > MAX_FORM_BYTES:
+                return problem(413, "The form is too large.")
+        offered = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
+        if refusal := self._judge(request, offered, as_page=True):
+            return refusal
+        session = secrets.token_urlsafe()
+        self._sessions[session] = True
+        response = RedirectResponse("./", 303)
+        secure = request.scope["scheme"] == "https"
+        response.set_cookie(self._cookie, session, SESSION_SECONDS, httponly=True, secure=secure)
+        return response
+
+    def _log_out(self, request: Request) -> Response:
+        self._sessions.pop(request.cookies.get(self._cookie, ""), None)
+        response = RedirectResponse("./", 303)
+        response.delete_cookie(self._cookie)
+        return response
+
+
+def _refusal(status: int, message: str, *, as_page: bool) -> Response:
+    response = page("login.html", status, message=message) if as_page else problem(status, message)
+    response.headers.update(
+        {"Retry-After": str(LOCKOUT_SECONDS)} if status == 429 else {"WWW-Authenticate": "Bearer"}
+    )
+    return response
