@@ -18,10 +18,25 @@ from canarium.rules.conditions import Condition, Policy
 from canarium.rules.fields import CONVERTED, NOT_NULL, Name, Strict, Version
 from canarium.rules.yaml_file import YamlFile
 
+MAX_PARTS = 200_000
+
 Outcome = Literal["allow", "hold", "block"]
 Expectation = Annotated[Literal["row", "absent"] | None, NOT_NULL]
 RequestText = Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
 """Only a live Source reads it, so only a live Source complains about it."""
+
+
+class _TooLarge(Exception):
+    """Not a `ValueError`, so that it ends validation instead of joining its errors."""
+
+
+def _counted(items: object, info: ValidationInfo) -> object:
+    # A few nested aliases can stand for millions of these, and each would become a model or an error.
+    if info.context is not None and isinstance(items, list | dict):
+        info.context["parts"] = info.context.get("parts", 0) + len(items)
+        if info.context["parts"] > MAX_PARTS:
+            raise _TooLarge
+    return items
 
 
 class Retry(Strict):
@@ -42,7 +57,7 @@ class Check(Strict):
     arguments: Annotated[dict[Any, Any] | None, NOT_NULL] = Field(None, description="For an mcp Source.")
     on_fail: Literal["block", "hold"] = "block"
     retry: Retry | None = None
-    match: list[Condition] = Field([])
+    match: Annotated[list[Condition], BeforeValidator(_counted)] = Field([])
     must_match: Annotated[Condition | None, NOT_NULL] = None
     expect: Expectation = None
 
@@ -61,7 +76,9 @@ class Check(Strict):
 class Ground(Strict):
     """A list of `checks`, or one check written inline."""
 
-    checks: Annotated[Annotated[list[Check], Field(min_length=1)] | None, NOT_NULL] = None
+    checks: Annotated[
+        Annotated[list[Check], Field(min_length=1), BeforeValidator(_counted)] | None, NOT_NULL
+    ] = None
     retry: Retry | None = None
     source: Annotated[Name | None, NOT_NULL] = None
     query: RequestText = None
@@ -130,7 +147,7 @@ class ToolRule(Strict):
         # Policies look their names up here, so that a wrong one is reported with the tool's other faults.
         if info.context is not None:
             info.context["args"] = args
-        return {} if args is None else args
+        return {} if args is None else _counted(args, info)
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -155,7 +172,11 @@ class RuleFile(Strict):
 
     @classmethod
     def read(cls, file: YamlFile) -> Self:
-        return file.parse(cls, context={})
+        try:
+            return file.parse(cls, context={})
+        except _TooLarge:
+            problem = f"there are more than {MAX_PARTS:,} arguments, checks and conditions; split the file."
+            raise file.error([(("tools",), problem)]) from None
 
     @cached_property
     def context_names(self) -> frozenset[str]:

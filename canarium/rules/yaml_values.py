@@ -19,6 +19,7 @@ MAX_ALIAS_CHARACTERS = 100_000_000
 _TAG = "tag:yaml.org,2002:"
 _MAX_NUMBER_LENGTH = 3000
 _SURPRISING = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-7_]+|[-+]?[0-9_]+:[0-9:._]+")
+_CONTAINERS = frozenset({dict, list, set, tuple})
 _NO_KEY, _IN_LIST, _MERGE = object(), object(), object()
 
 Location = tuple[object, ...]
@@ -204,15 +205,18 @@ class Builder:
                 return self._anchors[event.anchor]
         raise Refused(event, self._location(container, key), problem)
 
-    def _size(self, value: object) -> tuple[int, int, int]:
+    def _size(self, value: Any) -> tuple[int, int, int]:
         """The nodes, characters and depth that `value` would have if every alias in it were a copy."""
-        if not isinstance(value, dict | list | set | tuple):
-            return 1, len(value if isinstance(value, str | bytes) else str(value)), 0
+        if type(value) not in _CONTAINERS:
+            return 1, len(str(value)), 0
         if id(value) not in self._sizes:
             nodes, characters, depth = 1, 0, 0
             for child in [*value, *value.values()] if isinstance(value, dict) else value:
-                size = self._size(child)
-                nodes, characters, depth = nodes + size[0], characters + size[1], max(depth, size[2])
+                if type(child) in _CONTAINERS:
+                    size = self._size(child)
+                    nodes, characters, depth = nodes + size[0], characters + size[1], max(depth, size[2])
+                else:
+                    nodes, characters = nodes + 1, characters + len(str(child))
             # Holding the value keeps its id from being used again.
             self._sizes[id(value)] = (value, nodes, characters, depth + 1)
         return self._sizes[id(value)][1:]

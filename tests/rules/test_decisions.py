@@ -123,6 +123,12 @@ def test_an_invalid_rule_is_explained(run, rules, message):
         run(rules, case())
 
 
+def test_aliases_cannot_multiply_conditions_without_bound(run):
+    anchors = f"sources: {{c: &c {{}}, k: &k {{source: s, match: [{'*c, ' * 2000}]}}}}\n"
+    with pytest.raises(ActionTestError, match="more than 200,000 arguments, checks and conditions"):
+        run(anchors + ground(f"{{checks: [{'*k, ' * 2000}]}}"), case())
+
+
 def test_the_problems_of_both_files_come_together(run):
     rules = "tools:\n  t:\n    args:\n      a: {policy: b > 0}\n      c: {polcy: c > 0}\n"
     cases = (

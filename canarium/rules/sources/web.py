@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 from urllib.parse import quote, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from canarium.clients.deadline import Deadline
+from canarium.errors import ProviderError
 from canarium.rules.fields import Name
 from canarium.rules.sources.base import (
     NO_ROWS,
@@ -19,7 +21,9 @@ from canarium.rules.sources.base import (
     select_rows,
 )
 from canarium.rules.sources.settings import NUMERIC, AlwaysTrue, LiveSource, Secret
+from canarium.rules.yaml_values import AsWritten
 
+_ONE_NAME = re.compile(r"\{([\w-]+)\}")
 _HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype\s+html|html|head|body|script|form|meta|title|!--)", re.I
 )
@@ -98,4 +102,57 @@ class McpSource(_WebSource):
     require_read_only: AlwaysTrue = True
 
     def fetch(self, lookup: Lookup) -> Rows:
-        raise SourceError("Unavailable")
+        from canarium.clients.mcp import McpClient
+
+        check = lookup.check
+        arguments = _filled(self.arguments if check.arguments is None else check.arguments, lookup)
+        select = request_text(self.select if check.select is None else check.select, "select")
+        with McpClient.http(self.endpoint, Deadline(self.timeout), headers=self._plain_headers()) as client:
+            tool = next((tool for tool in client.list_tools() if tool.name == self.tool), None)
+            if not tool or not tool.read_only:
+                raise SourceError("ToolNotReadOnly" if tool else "NoSuchTool")
+            try:
+                result = client.call_tool(self.tool, arguments).ok()
+            except ProviderError:
+                raise SourceError("ToolError", outage=_fits(arguments, tool.input_schema)) from None
+        reply: object = result.structured
+        if reply is None:
+            if not result.texts:
+                raise SourceError("NoContent")
+            blocks = [_json_or_text(text) for text in result.texts]
+            reply = blocks[0] if len(blocks) == 1 else blocks
+        return select_rows(reply, select, list_indexes=True)
+
+
+def _filled(template: object, lookup: Lookup) -> Any:
+    if isinstance(template, dict):
+        return {str(key): _filled(item, lookup) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, lookup) for item in template]
+    if isinstance(template, AsWritten):
+        return template.converted if isinstance(template.converted, bool) else str(template)
+    if not isinstance(template, str):
+        return template
+    if not (whole := _ONE_NAME.fullmatch(template)):
+        return lookup.fill(template)
+    value = lookup.value if whole[1] == "value" else lookup.bind(whole[1])
+    try:
+        return json.loads(json.dumps(value, default=str, allow_nan=False, ensure_ascii=False).encode())
+    except (ValueError, TypeError):
+        raise Unbindable from None
+
+
+def _fits(arguments: object, input_schema: Mapping[str, Any]) -> bool:
+    """Whether the tool's own schema takes the arguments. If not, its error is no sign of an outage."""
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
+    # An empty registry keeps a `$ref` in the server's schema from being fetched.
+    return Draft202012Validator(input_schema, registry=Registry()).is_valid(arguments)
+
+
+def _json_or_text(text: str) -> object:
+    try:
+        return json.loads(text) if text.strip() else None
+    except ValueError:
+        return text
