@@ -18,7 +18,7 @@ from canarium.rules.conditions import Condition, Policy
 from canarium.rules.fields import CONVERTED, NOT_NULL, Name, Strict, Version
 from canarium.rules.yaml_file import YamlFile
 
-MAX_PARTS = 200_000
+MAX_PARTS = 100_000
 
 Outcome = Literal["allow", "hold", "block"]
 Expectation = Annotated[Literal["row", "absent"] | None, NOT_NULL]

@@ -125,7 +125,7 @@ def test_an_invalid_rule_is_explained(run, rules, message):
 
 def test_aliases_cannot_multiply_conditions_without_bound(run):
     anchors = f"sources: {{c: &c {{}}, k: &k {{source: s, match: [{'*c, ' * 2000}]}}}}\n"
-    with pytest.raises(ActionTestError, match="more than 200,000 arguments, checks and conditions"):
+    with pytest.raises(ActionTestError, match="more than 100,000 arguments, checks and conditions"):
         run(anchors + ground(f"{{checks: [{'*k, ' * 2000}]}}"), case())
 
 
