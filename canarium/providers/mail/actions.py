@@ -1,0 +1,133 @@
+"""The mail actions."""
+
+import uuid
+from contextlib import AbstractContextManager, closing
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.session import Call
+from canarium.errors import Effect, Misconfigured
+from canarium.providers.mail.models import Account, Envelope, Message, Receipt
+from canarium.providers.mail.settings import Address, MailTool
+from canarium.settings import Text
+
+if TYPE_CHECKING:
+    from canarium.providers.mail.imap import ImapClient
+
+MAX_LISTED = 1000
+
+Line = Annotated[str, Field(max_length=900, pattern="^[^\x00-\x1f\x7f\x85\u2028\u2029]*$")]
+
+
+class NewMessage(Arguments):
+    to: Address = Field(description="One address.")
+    subject: Line
+    body: str = Field(max_length=10_000_000, description="Plain text.")
+    sender: Address | None = Field(
+        default=None, description="Only for a tool that has no address of its own."
+    )
+
+
+class InMailbox(Arguments):
+    mailbox: Text = "INBOX"
+
+
+class Search(InMailbox):
+    contains: Line = Field(default="", description="Text to look for in subjects and bodies.")
+    limit: int = Field(default=50, ge=1, le=MAX_LISTED)
+
+
+class OneMessage(InMailbox):
+    id: str = Field(pattern=r"^[0-9]{1,20}-[1-9][0-9]{0,9}$", description="From a listing of that mailbox.")
+
+
+def _connect(call: Call) -> AbstractContextManager["ImapClient"]:
+    from canarium.providers.mail.imap import ImapClient
+
+    return closing(ImapClient(call.settings(MailTool), call.deadline))
+
+
+def list_mailboxes(call: Call, _: Arguments) -> Account:
+    return call.connect(_connect).account
+
+
+def send_message(call: Call, new: NewMessage) -> Receipt:
+    from canarium.providers.mail.messages import compose
+    from canarium.providers.mail.smtp import submit
+
+    tool = call.settings(MailTool)
+    sender = tool.sender or new.sender
+    if not sender or (new.sender or sender).lower() != sender.lower():
+        raise Misconfigured(
+            "Mail is sent from the tool's `address`. Set it to the sender.", effect=Effect.NONE
+        )
+    receipt = Receipt(f"<{uuid.uuid4().hex}@{sender.partition('@')[2]}>", sender, new.to)
+    submit(tool, call.deadline, receipt, compose(receipt, new.subject, new.body))
+    return receipt
+
+
+def list_messages(call: Call, search: Search) -> list[Envelope]:
+    return call.connect(_connect).search(search.mailbox, search.contains, search.limit)
+
+
+def read_message(call: Call, one: OneMessage) -> Message | None:
+    return call.connect(_connect).read(one.mailbox, one.id)
+
+
+def delete_message(call: Call, one: OneMessage) -> None:
+    call.connect(_connect).delete(one.mailbox, one.id)
+
+
+_descriptor = partial(
+    HostActionDescriptor,
+    tool_types=("mail",),
+    setup_hint='Add a tool of type "mail" to one of the workspace\'s profiles.',
+    recovery_hint="Check that Bridge or the mail server is running, and the tool's password and `ca_file`.",
+    documentation="docs/providers/mail.md",
+)
+
+DESCRIPTORS = [
+    _descriptor(
+        id="mail.proton.mailbox.list",
+        tool_name="list_mailboxes",
+        summary="List the account's mailboxes.",
+        handler=list_mailboxes,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="mail.proton.message.send",
+        tool_name="send_mail",
+        summary="Send a plain-text message to one address.",
+        handler=send_message,
+        arguments=NewMessage,
+        access=Access.WRITE,
+    ),
+    _descriptor(
+        id="mail.proton.message.list",
+        tool_name="list_mail",
+        summary="List a mailbox's messages, newest first.",
+        handler=list_messages,
+        arguments=Search,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="mail.proton.message.read",
+        tool_name="read_mail",
+        summary="Read a message without marking it as read. Null means that the mailbox no longer has it.",
+        handler=read_message,
+        arguments=OneMessage,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="mail.proton.message.delete",
+        tool_name="delete_mail",
+        summary="Permanently delete a message, and its copies in every folder.",
+        handler=delete_message,
+        arguments=OneMessage,
+        access=Access.WRITE,
+        creates=False,
+    ),
+]

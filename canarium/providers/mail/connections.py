@@ -1,0 +1,50 @@
+"""What IMAP and SMTP connections share: verified TLS, and the meaning of a broken connection."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from canarium.errors import Effect, Misconfigured, TimedOut, Unreachable
+from canarium.providers.mail.settings import MailTool
+
+NO_STARTTLS = "The server does not offer STARTTLS, so the password was not sent. Check the port and `tls`."
+BAD_LOGIN = "The mail server refused the login. Use Bridge's own password, or an app password."
+GREETING_SECONDS = 30
+"""A port with implicit TLS never greets a STARTTLS client, and that should not use up a whole run."""
+
+
+def tls_context(tool: MailTool) -> ssl.SSLContext:
+    """Always passed explicitly, because the standard library's mail clients verify nothing by default."""
+    if not tool.ca_file:
+        return _system_trust()
+    try:
+        return ssl.create_default_context(cafile=tool.ca_file)
+    except OSError:
+        hint = "The tool's `ca_file` is not a readable certificate in PEM form."
+        raise Misconfigured(hint, effect=Effect.NONE) from None
+
+
+@cache
+def _system_trust() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+@contextmanager
+def network_errors() -> Iterator[None]:
+    try:
+        yield
+    except ssl.SSLCertVerificationError as error:
+        hint = (
+            "The mail server's certificate is not trusted for that host. "
+            "For Bridge, set `ca_file` to its exported cert.pem and use the host 127.0.0.1."
+        )
+        raise Unreachable(hint, detail=repr(error)) from None
+    except ssl.SSLError as error:
+        hint = "The TLS connection failed. Check that `tls` is what the port expects."
+        raise Unreachable(hint, detail=repr(error)) from None
+    except TimeoutError:
+        hint = "The mail server did not answer in time. Check that it is up, and that `tls` is what the port expects."
+        raise TimedOut(hint) from None
+    except OSError as error:
+        raise Unreachable(detail=repr(error)) from None

@@ -1,0 +1,256 @@
+"""IMAP in which deletion reaches every folder, and never any other message."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from imapclient import DELETED, IMAPClient  # type: ignore[import-untyped]
+
+from canarium.clients.deadline import Deadline
+from canarium.clients.logs import silence
+from canarium.errors import (
+    ActionError,
+    AuthenticationFailed,
+    Effect,
+    Misconfigured,
+    PermissionDenied,
+    ProviderError,
+    RateLimited,
+    UnexpectedReply,
+    Unreachable,
+    effect_of_failure,
+)
+from canarium.providers.mail.connections import (
+    BAD_LOGIN,
+    GREETING_SECONDS,
+    NO_STARTTLS,
+    network_errors,
+    tls_context,
+)
+from canarium.providers.mail.messages import body_text, envelope
+from canarium.providers.mail.models import Account, Envelope, Mailbox, Message, Role
+from canarium.providers.mail.settings import MailTool
+
+MAX_MESSAGE_BYTES = 64 * 1024 * 1024
+
+_FETCH_BATCH = 200
+_FLAGGED_ROLES = {
+    f"\\{role}".encode(): role for role in (Role.SENT, Role.DRAFTS, Role.JUNK, Role.TRASH, Role.ALL)
+}
+_USUAL_NAMES = {
+    Role.SENT: ("sent", "sent items", "sent mail", "sent messages"),
+    Role.DRAFTS: ("drafts",),
+    Role.JUNK: ("junk", "junk email", "spam"),
+    Role.TRASH: ("trash", "deleted items", "deleted messages"),
+    Role.ALL: ("all mail",),
+}
+_RESPONSE_CODES: dict[str, type[ActionError]] = {
+    "AUTHENTICATIONFAILED": AuthenticationFailed,
+    "EXPIRED": AuthenticationFailed,
+    "NOPERM": PermissionDenied,
+    "LIMIT": RateLimited,
+    "THROTTLED": RateLimited,
+    "UNAVAILABLE": ProviderError,
+    "SERVERBUG": ProviderError,
+}
+
+
+class ImapClient:
+    def __init__(self, tool: MailTool, deadline: Deadline) -> None:
+        silence("imapclient")
+        self._tool = tool
+        self._validity = 0
+        tls, is_implicit = tls_context(tool), tool.tls == "implicit"
+        with _errors(UnexpectedReply):
+            timeout = min(GREETING_SECONDS, deadline.remaining())
+            self._imap = IMAPClient(
+                tool.imap_host, tool.imap_port, ssl=is_implicit, ssl_context=tls, timeout=timeout
+            )
+        try:
+            with _errors():
+                self._imap.socket().settimeout(deadline.remaining())
+                if not is_implicit:
+                    if not self._imap.has_capability("STARTTLS"):
+                        raise Misconfigured(NO_STARTTLS)
+                    self._imap.starttls(tls)
+            self._sign_in()
+        except BaseException:
+            self._hang_up()
+            raise
+
+    def close(self) -> None:
+        """Never sends CLOSE, which would expunge whatever anyone has flagged."""
+        try:
+            self._imap.logout()
+        finally:
+            self._hang_up()
+
+    @cached_property
+    def account(self) -> Account:
+        with _errors():
+            mailboxes = _mailboxes(self._imap.list_folders())
+            can_delete = self._imap.has_capability("UIDPLUS")
+        if not any(mailbox.role is Role.INBOX for mailbox in mailboxes):
+            raise UnexpectedReply(detail=f"no INBOX among {mailboxes}")
+        tool = self._tool
+        return Account(
+            tool.username, f"{tool.imap_host}:{tool.imap_port}", tool.sender, can_delete, mailboxes
+        )
+
+    def search(self, mailbox: str, contains: str, limit: int) -> list[Envelope]:
+        """The newest messages first."""
+        with _errors():
+            name = self._select(self.account.mailbox(mailbox))
+            uids = self._search(["OR", "SUBJECT", None, "BODY", None], contains)
+            return list(self._envelopes(name, uids[:limit]).values())
+
+    def read(self, mailbox: str, id: str) -> Message | None:
+        with _errors():
+            if not (found := self._one(mailbox, id)):
+                return None
+            if found.size > MAX_MESSAGE_BYTES:
+                raise UnexpectedReply("The message is larger than the 64 MiB that Canarium reads.")
+            fetched = self._imap.fetch([_uid(id)], ["BODY.PEEK[]"])
+            return Message(**vars(found), body=body_text(fetched[_uid(id)][b"BODY[]"])) if fetched else None
+
+    def delete(self, mailbox: str, id: str) -> None:
+        """Destroy a message and its copies.
+
+        On Bridge and Gmail a folder is a label, and expunging only takes the label off. A message is
+        destroyed only when it is expunged from Trash and has no other label left.
+        """
+        with effect_of_failure(Effect.NONE), _errors():
+            self.account.require_deletion()
+            if not (message := self._one(mailbox, id)):
+                return
+        bins, overviews = self.account.having(Role.TRASH), self.account.having(Role.ALL)
+        with effect_of_failure(Effect.UNKNOWN), _errors():
+            for folder in self.account.mailboxes:
+                if folder not in bins + overviews and (uids := self._copies(folder, message)):
+                    self._remove(folder, uids, into=bins[0] if bins else None)
+            for folder in overviews if bins else ():
+                # All Mail refuses to move or expunge, but it is the only way to a message with no label.
+                binned = self._copies(bins[0], message)
+                if len(uids := self._copies(folder, message)) > len(binned):
+                    self._imap.copy(uids, bins[0].name)
+            for folder in bins or overviews:
+                if uids := self._copies(folder, message):
+                    self._remove(folder, uids, into=None)
+
+    def _sign_in(self) -> None:
+        username, password = self._tool.username, self._tool.password.get_secret_value()
+        with _errors(AuthenticationFailed):
+            # imaplib sends LOGIN's user name unquoted, and can send only ASCII.
+            if re.fullmatch(r"[\w@.+=-]+", username, re.ASCII) and re.fullmatch(r"[ -~]*", password):
+                self._imap.login(username, password)
+            else:
+                self._imap.plain_login(username, password)
+
+    def _hang_up(self) -> None:
+        with suppress(OSError):
+            self._imap.shutdown()
+
+    def _select(self, mailbox: Mailbox, *, to_change: bool = False) -> str:
+        """Before every search, because a session that stays in a folder misses new mail."""
+        self._validity = self._imap.select_folder(mailbox.name, readonly=not to_change)[b"UIDVALIDITY"]
+        return mailbox.name
+
+    def _search(self, criteria: list[str | None], text: str) -> list[int]:
+        """UIDs, highest first. `text`, which has no control character, takes the place of each None."""
+        if not text:
+            uids = self._imap.search("ALL")
+        elif text.isascii():
+            # The library would leave text such as "(a)" or "{5}" unquoted.
+            quoted = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+            uids = self._imap.search(" ".join(word or quoted for word in criteria))
+        else:
+            uids = self._imap.search([word or text for word in criteria], "UTF-8")
+        return sorted(uids, reverse=True)
+
+    def _envelopes(self, mailbox: str, uids: list[int]) -> dict[int, Envelope]:
+        found = {}
+        for start in range(0, len(uids), _FETCH_BATCH):
+            fetched = self._imap.fetch(
+                uids[start : start + _FETCH_BATCH], ["RFC822.SIZE", "BODY.PEEK[HEADER]"]
+            )
+            for uid, parts in fetched.items():
+                header, size = parts[b"BODY[HEADER]"], parts[b"RFC822.SIZE"]
+                found[uid] = envelope(mailbox, f"{self._validity}-{uid}", header, size)
+        if missing := set(uids) - found.keys():
+            # Either they were expunged a moment ago, or the server is withholding them.
+            still_there = self._imap.search(f"UID {min(missing)}:{max(missing)}")
+            if missing.intersection(still_there):
+                raise UnexpectedReply(detail="FETCH left out a message that SEARCH finds")
+        return found
+
+    def _one(self, mailbox: str, id: str) -> Envelope | None:
+        name = self._select(self.account.mailbox(mailbox))
+        if id != f"{self._validity}-{_uid(id)}":
+            raise ProviderError("The mailbox was renumbered since that ID was listed. List it again.")
+        return self._envelopes(name, [_uid(id)]).get(_uid(id))
+
+    def _copies(self, folder: Mailbox, message: Envelope) -> list[int]:
+        self._select(folder)
+        if message.message_id and message.message_id.isprintable():
+            uids = self._search(["HEADER", "Message-ID", None], message.message_id)
+        else:
+            uids = self._imap.search(f"LARGER {max(message.size - 1, 0)} SMALLER {message.size + 1}")
+        found = self._envelopes(folder.name, uids)
+        if folder.name == message.mailbox and not found:  # Some servers cannot search by Message-ID.
+            found = self._envelopes(folder.name, [_uid(message.id)])
+        return [uid for uid, other in found.items() if _identity(other) == _identity(message)]
+
+    def _remove(self, folder: Mailbox, uids: list[int], into: Mailbox | None) -> None:
+        validity = self._validity
+        self._select(folder, to_change=True)
+        if self._validity != validity:
+            raise ProviderError(detail="UIDVALIDITY changed")
+        if into and self._imap.has_capability("MOVE"):
+            self._imap.move(uids, into.name)
+            return
+        if into:
+            self._imap.copy(uids, into.name)
+        self._imap.add_flags(uids, [DELETED], silent=True)
+        self._imap.uid_expunge(uids)
+
+
+def _uid(id: str) -> int:
+    return int(id.partition("-")[2])
+
+
+def _identity(message: Envelope) -> tuple[object, ...]:
+    """A search matches parts of a Message-ID, and senders reuse whole ones."""
+    return (message.message_id or message.size, message.sender, message.to, message.subject, message.date)
+
+
+def _mailboxes(listing: list[tuple[tuple[bytes, ...], bytes | None, str]]) -> list[Mailbox]:
+    flags = {name: {flag.lower() for flag in given} for given, _, name in listing}
+    flagged = {name: _FLAGGED_ROLES[f] for name in flags for f in flags[name] if f in _FLAGGED_ROLES}
+    # A name counts only where the server marks no folder with that role.
+    named = {n: role for role, names in _USUAL_NAMES.items() if role not in flagged.values() for n in names}
+    named["inbox"] = Role.INBOX
+    return [
+        Mailbox(name, flagged.get(name) or named.get(re.sub(r"^inbox[./]", "", name.lower()), Role.OTHER))
+        for name in flags
+        if not flags[name] & {b"\\noselect", b"\\nonexistent"}
+    ]
+
+
+@contextmanager
+def _errors(refusal: type[ActionError] = ProviderError) -> Iterator[None]:
+    with network_errors():
+        try:
+            yield
+        except IMAPClient.Error as error:
+            detail = str(error)
+            code = next((code for code in _RESPONSE_CODES if f"[{code}]" in detail.upper()), "")
+            kind = _RESPONSE_CODES.get(code, refusal)
+            # The library reports a connection that broke during LOGIN as a refused login.
+            if not code and any(isinstance(e, IMAPClient.AbortError) for e in (error, error.__context__)):
+                kind = UnexpectedReply if "unexpected response" in detail else Unreachable
+            raise kind(BAD_LOGIN if kind is AuthenticationFailed else None, detail=detail) from None
+        except (KeyError, ValueError, TypeError, AttributeError) as error:  # From parsing a malformed reply.
+            if isinstance(error, OSError):  # A refused certificate is a ValueError too.
+                raise
+            raise UnexpectedReply(detail=repr(error)) from None

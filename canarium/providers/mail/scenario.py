@@ -1,0 +1,131 @@
+import re
+from collections.abc import Iterable
+
+from canarium.errors import Misconfigured, UnexpectedReply, VerificationFailed
+from canarium.providers.mail.actions import MAX_LISTED
+from canarium.providers.mail.models import Account, Envelope, Mailbox, Role
+from canarium.providers.mail.settings import MailSettings, address_in
+from canarium.scenarios.contract import Scenario, Target
+from canarium.scenarios.run import Run
+
+_DISAPPEARANCE_SECONDS = 120  # Bridge asks Proton for changes only every 20 to 40 seconds.
+_POLL_SECONDS = 5
+
+_NO_RECIPIENT = (
+    "`proton_recipient` is not a mail address, so nothing was sent. Set it to an address of the test account."
+)
+_NO_PROOF = (
+    "`proton_mailbox` names Sent, Drafts, Trash or All Mail, where a copy proves no delivery. Use INBOX."
+)
+_NOT_DELIVERED = (
+    "The message was accepted but did not arrive in time. "
+    "Check that `proton_recipient` delivers to `proton_mailbox`, or raise the scenario's timeout."
+)
+_BOUNCED = "The message bounced. Check `proton_recipient` and the account's quota."
+_SPAM = "The message was filed as spam. Put the sender on the account's allow list."
+
+
+class MailRoundTrip(Scenario):
+    id = "proton.mail.round.trip"
+    summary = "Send a message, await its delivery, read it, and delete it from every folder."
+    action_ids = (
+        "mail.proton.mailbox.list",
+        "mail.proton.message.send",
+        "mail.proton.message.list",
+        "mail.proton.message.read",
+        "mail.proton.message.delete",
+    )
+    settings_model = MailSettings
+    settings: MailSettings
+
+    def locate(self, run: Run) -> Target:
+        self.account: Account = run.call("mail.proton.mailbox.list")
+        self.mailbox = self.account.mailbox(self.settings.proton_mailbox)
+        self.recipient = address_in(self.settings.proton_recipient)
+        self.sender = self.account.address or self.recipient or ""
+        return Target(self.account.username, f"{self.account.server}/{self.mailbox.name}")
+
+    def exercise(self, run: Run) -> None:
+        if not self.recipient:
+            raise Misconfigured(_NO_RECIPIENT)
+        if self.mailbox.role in (Role.SENT, Role.DRAFTS, Role.TRASH, Role.ALL):
+            raise Misconfigured(_NO_PROOF)
+        self.account.require_deletion()
+        receipt = run.call(
+            "mail.proton.message.send",
+            sender=self.sender,
+            to=self.recipient,
+            subject=_subject(run),
+            body=_body(run),
+        )
+        run.evidence("message", receipt.message_id)
+
+    def verify(self, run: Run) -> None:
+        junk = self.account.having(Role.JUNK)
+
+        def arrival() -> Envelope | None:
+            found = self._tagged(run, [self.mailbox, *self.account.having(Role.INBOX), *junk])
+            conclusive = (self.mailbox.name, *(mailbox.name for mailbox in junk))
+            delivered = [m for m in found if not m.is_bounce and m.mailbox in conclusive]
+            return next(iter(delivered + [m for m in found if m.is_bounce]), None)
+
+        arrived = run.eventually(arrival, within=run.deadline.left, every=_POLL_SECONDS, hint=_NOT_DELIVERED)
+        if arrived.is_bounce:
+            raise VerificationFailed(_BOUNCED, detail=repr(arrived))
+        if arrived.mailbox != self.mailbox.name:
+            raise VerificationFailed(_SPAM, detail=repr(arrived))
+        message = run.call("mail.proton.message.read", mailbox=arrived.mailbox, id=arrived.id)
+        # A relay may wrap the lines or add a footer.
+        if not (
+            message
+            and (message.subject, message.sender.lower()) == (_subject(run), self.sender.lower())
+            and _body(run) in " ".join(message.body.split())
+        ):
+            raise VerificationFailed(detail=repr(message))
+
+    def cleanup(self, run: Run) -> None:
+        def is_gone() -> bool:
+            account: Account = run.call("mail.proton.mailbox.list")
+            found = self._tagged(run, account.mailboxes)
+            # Only the delivered copy accounts for the send. Beside a Sent copy, or a bounce that may be
+            # a mere warning of delay, the message can still arrive.
+            inboxes = {self.mailbox.name, *(m.name for m in account.having(Role.INBOX, Role.JUNK))}
+            if any(message.mailbox in inboxes and not message.is_bounce for message in found):
+                run.saw(run.tag)
+            for message in found:
+                run.call("mail.proton.message.delete", mailbox=message.mailbox, id=message.id)
+            return not found
+
+        run.eventually(is_gone, within=_DISAPPEARANCE_SECONDS, every=_POLL_SECONDS)
+
+    def _tagged(self, run: Run, mailboxes: Iterable[Mailbox]) -> list[Envelope]:
+        """This run's message, its copies and its bounces. The server's search only narrows the field."""
+        found = []
+        for mailbox in dict.fromkeys(mailboxes):
+            listed = run.call(
+                "mail.proton.message.list", mailbox=mailbox.name, contains=run.tag, limit=MAX_LISTED
+            )
+            if len(listed) == MAX_LISTED:
+                raise UnexpectedReply("The server's search returns messages that do not match.")
+            found += [message for message in listed if self._is_ours(run, message)]
+        return found
+
+    def _is_ours(self, run: Run, message: Envelope) -> bool:
+        tag = re.compile(rf"(?<![\w-]){run.tag}(?![\w-])")
+        if tag.search(message.subject):
+            # Filters put words before a subject, but so does a person who replies.
+            is_from_us = message.sender.lower() == self.sender.lower()
+            return message.subject == _subject(run) or is_from_us or message.is_bounce
+        if not message.is_bounce:
+            return False
+        bounce = run.call("mail.proton.message.read", mailbox=message.mailbox, id=message.id)
+        return bool(bounce and tag.search(bounce.body))
+
+
+def _subject(run: Run) -> str:
+    return f"Canary {run.tag}"
+
+
+def _body(run: Run) -> str:
+    """Tagged too, as Bridge drops custom headers and silently discards a repeat of the same text."""
+    return f"Canary {run.tag} is a test. Canarium removes it."
