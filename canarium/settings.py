@@ -98,8 +98,18 @@ class ToolSettings(Settings):
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
-def parse_table(model: type[ModelT], table: object, *, file: Path, key: Sequence[str] = ()) -> ModelT:
-    """Validate one table of `file`, or raise a `ConfigError` that lists all of its problems."""
+def parse_table(
+    model: type[ModelT],
+    table: object,
+    *,
+    file: Path,
+    key: Sequence[str] = (),
+    homes: Mapping[str, Sequence[str]] = {},
+) -> ModelT:
+    """Validate the table at `key`, or raise a `ConfigError` that lists all of its problems.
+
+    `homes` gives the table of any entry that was written elsewhere and merged in.
+    """
     try:
         return model.model_validate(table, context={"base": file.parent})
     except ValidationError as invalid:
@@ -108,7 +118,8 @@ def parse_table(model: type[ModelT], table: object, *, file: Path, key: Sequence
             message = error["msg"].removeprefix("Value error, ")
             if error["type"] == "missing":
                 message = "this key is required; add it."
-            problems.append(problem(file, [*key, *error["loc"]], message))
+            home = homes.get(str(error["loc"][0]), key) if error["loc"] else key
+            problems.append(problem(file, [*home, *error["loc"]], message))
         raise ConfigError(*problems) from None
 
 

@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +26,8 @@ from canarium.errors import (
 )
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
+
+_HEADERS = {"user-agent": "canarium", "accept-encoding": "gzip"}
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
@@ -77,7 +80,7 @@ class HttpClient:
         self._deadline = deadline
         self._max_bytes = max_bytes
         self._sockets = Sockets()
-        self._headers = {"user-agent": "canarium"} | {k.lower(): v for k, v in (headers or {}).items()}
+        self._headers = _HEADERS | {k.lower(): v for k, v in (headers or {}).items()}
         self._auth = auth
         self._tls = tls
         self._pools: dict[str, httpx.Client] = {}
@@ -106,7 +109,7 @@ class HttpClient:
             except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
                 hint = "The address or a header holds characters that HTTP does not allow."
                 raise Misconfigured(hint, effect=Effect.NONE) from None
-            except httpx.DecodingError as error:
+            except zlib.error as error:
                 raise UnexpectedReply(detail=repr(error)) from None
             except httpx.HTTPError as error:
                 raise Unreachable(detail=repr(error)) from None
@@ -123,8 +126,11 @@ class HttpClient:
 
     def _read(self, response: httpx.Response) -> bytes:
         content = bytearray()
-        for chunk in response.iter_bytes():
-            content += chunk
+        # httpx would inflate each chunk whole, and one chunk can hold a thousand times its size.
+        is_compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        for chunk in response.iter_raw():
+            content += inflater.decompress(chunk, self._max_bytes + 1) if is_compressed else chunk
             if len(content) > self._max_bytes:
                 raise UnexpectedReply("The reply is larger than Canarium accepts.")
         return bytes(content)

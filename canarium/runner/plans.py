@@ -76,8 +76,9 @@ def scenario_table(config: Config, scenario_id: str, model: type[SettingsT]) -> 
         return {key: value for key, value in table.items() if key in model.model_fields}
 
     own = keys(config.canary.scenarios.get(scenario_id, {}))
-    key = ("canary", "scenarios", scenario_id) if own else ("canary",)
-    return parse_table(model, keys(config.canary.model_extra or {}) | own, file=config.path, key=key)
+    homes = dict.fromkeys(own, ("canary", "scenarios", scenario_id))
+    table = keys(config.canary.model_extra or {}) | own
+    return parse_table(model, table, file=config.path, key=("canary",), homes=homes)
 
 
 def make_plan(config: Config, catalog: Catalog, tools: Toolbox, scenario_id: str, profile: str) -> Plan:

@@ -1,5 +1,6 @@
 """The action coverage gate. Only a test that ran and passed counts."""
 
+import sys
 from collections.abc import Generator
 from importlib import import_module
 from pathlib import Path
@@ -51,6 +52,7 @@ class Gate:
     def __init__(self, config: pytest.Config) -> None:
         try:
             sources = config.getoption("action_source") or config.getini("action_sources")
+            sys.path.append(str(config.rootpath))  # A project's own module need not be installed.
             self._specs, self._others = gated_specs(sources, config.rootpath)
         except ConfigError as error:
             raise pytest.UsageError(str(error)) from None

@@ -1,0 +1,119 @@
+import pytest
+
+from canarium.config import RunSettings
+from canarium.errors import ConfigError
+from canarium.runner.assembly import Assembly
+
+CLEAN = """\
+[canary]
+target_profile = "external-canary"
+scenario_ids = ["calendar.round.trip"]
+calendar_name = "Café"
+timeout = "2m"
+
+[canary.scenarios."calendar.round.trip"]
+schedule = "*/15 * * * *"
+
+[profiles.external-canary]
+tools = ["dav.main"]
+
+[tools."dav.main"]
+type = "caldav"
+url = "https://dav.example.org/"
+username = "canary"
+password = "marked-secret"
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        path = tmp_path / "canarium.toml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return Assembly.load(path)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text", [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN.replace("\n", "\n\n")]
+)
+def test_a_file_reads_the_same_however_it_was_saved(load, text):
+    (plan,) = load(text).plans()
+    assert (plan.settings.calendar_name, plan.tools) == ("Café", ("dav.main",))
+    assert (plan.timing.schedule, plan.timing.timeout, plan.timing.settle) == ("*/15 * * * *", 120, 3600)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("calendar_name", "calender_name", "Did you mean 'calendar_name'"),
+        ("schedule", "shedule", "Did you mean 'schedule'"),
+        ("username", "user_name", "Did you mean 'username'"),
+        ("[profiles.", "[profile.", "Did you mean 'profiles'"),
+        ('["calendar.round.trip"]', '["calendar.roundtrip"]', "Did you mean 'calendar.round.trip'"),
+        ('"caldav"', '"CalDAV"', "Did you mean 'caldav'"),
+        ('= "external-canary"', '= "external_canary"', "Did you mean 'external-canary'"),
+        ('[tools."dav.main"]', "[tools.dav.main]", "quotes"),
+        ('."calendar.round.trip"]', ".calendar.round.trip]", "quotes"),
+        ('calendar_name = "Café"', "", "canary.calendar_name: this key is required"),
+        ('target_profile = "external-canary"', "", "canary.target_profile"),
+        ('tools = ["dav.main"]', "", "needs a tool of type 'caldav'"),
+        ('"2m"', '"soon"', "canary.timeout: write a duration"),
+        ("*/15 * * * *", "0 0 30 2 *", "cron schedule"),
+        ('timeout = "2m"', 'timezone = "../Mars"', "IANA"),
+        ("https://dav", "https://user:marked-secret@dav", "out of the address"),
+        ("https://dav", "dav", "full address"),
+        ('"marked-secret"', '"${env:CANARIUM_TEST_UNSET}"', "CANARIUM_TEST_UNSET is unset"),
+        ('"marked-secret"', '"${file:absent}"', "absent must be a readable"),
+        ('"marked-secret"', "marked-secret", "line 17"),
+        ('"marked-secret"', '["marked-secret"]', 'tools."dav.main".password'),
+        ('"marked-secret"', "[" * 5000 + "]" * 5000, "nested too deeply"),
+        ("[canary]", "#" * 2**20 + "\n[canary]", "larger than 1 MiB"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_mistake_is_named_with_its_file_and_no_secret(load, old, new, message):
+    with pytest.raises(ConfigError) as error:
+        load(CLEAN.replace(old, new)).plans()
+    assert message in str(error.value)
+    assert "canarium.toml" in str(error.value)
+    assert "marked-secret" not in str(error.value)
+
+
+def test_another_encoding_is_named(load):
+    with pytest.raises(ConfigError, match="not UTF-8"):
+        load(CLEAN.encode("cp1252"))
+
+
+def test_references_are_filled_once_from_beside_the_file(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("WHO", "${file:password}")
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbfsecret \r\n")
+    text = CLEAN.replace("marked-secret", "${file:password}").replace('"canary"', '"${env:WHO}"')
+    tool = load(text).tools["dav.main"]
+    assert (tool.username, tool.password.get_secret_value()) == ("${file:password}", "secret ")
+
+
+def test_a_secret_that_no_selected_scenario_needs_stops_only_check(load):
+    assembly = load(CLEAN + '[server]\ntoken = "${env:CANARIUM_TEST_UNSET}"\n')
+    assert assembly.plans()
+    with pytest.raises(ConfigError, match=r"server\.token"):
+        assembly.check()
+
+
+def test_with_two_tools_of_a_type_the_scenario_must_choose(load):
+    second = CLEAN[CLEAN.index("[tools.") :].replace("dav.main", "spare")
+    text = CLEAN.replace('["dav.main"]', '["dav.main", "spare"]') + second
+    with pytest.raises(ConfigError, match="`tool` key"):
+        load(text).plans()
+    assert load(text.replace("schedule =", 'tool = "spare"\nschedule =')).plans()[0].tools == ("spare",)
+
+
+def test_an_unselected_scenario_does_not_run(load):
+    with pytest.raises(ConfigError, match="not selected"):
+        load(CLEAN.replace('["calendar.round.trip"]', "[]")).plans(["calendar.round.trip"])
+
+
+@pytest.mark.parametrize("text", [5400, "5400", "90m", "1h30m", "1.5 h", "90 minutes", "1 Hour 30 min"])
+def test_durations_have_many_spellings(text):
+    assert RunSettings(timeout=text).timeout == 5400
