@@ -9,7 +9,7 @@ import pluggy
 
 from canarium.actions.descriptors import Access, HostActionDescriptor
 from canarium.actions.hooks import Hooks
-from canarium.actions.specs import ID_PATTERN, ActionSpec
+from canarium.actions.specs import ID_PATTERN, ActionSpec, ImpliedActionSpec
 from canarium.config import Config
 from canarium.errors import ConfigError, did_you_mean
 from canarium.settings import ToolSettings
@@ -72,8 +72,10 @@ def build_catalog(plugins: Mapping[str, object], config: Config | None = None) -
             into[key], catalog.origins[kind, key] = item, origin
 
     tools: dict[str, HostActionDescriptor] = {}
-    for origin, spec in _contributions(manager.hook.canarium_action_specs, config):
-        add("action", origin, spec.id, spec, catalog.specs)
+    specs = _contributions(manager.hook.canarium_action_specs, config)
+    for origin, spec in sorted(specs, key=lambda given: isinstance(given[1], ImpliedActionSpec)):
+        if not (isinstance(spec, ImpliedActionSpec) and spec.id in catalog.specs):
+            add("action", origin, spec.id, spec, catalog.specs)
     for origin, descriptor in _contributions(manager.hook.canarium_descriptors, config):
         add("descriptor", origin, descriptor.id, descriptor, catalog.descriptors)
         if descriptor.tool_name:

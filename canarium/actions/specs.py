@@ -49,3 +49,7 @@ class ActionSpec:
         elif not ID_PATTERN.fullmatch(self.canary_scenario or ""):
             found.append("it is hermetic_and_agentic, so its canary_scenario must name a scenario")
         return [f"{self.owner}: action {self.id!r}: {text}." for text in found]
+
+
+class ImpliedActionSpec(ActionSpec):
+    """Declares its action only if nobody else does, so that a scenario file can prove a plugin's action."""

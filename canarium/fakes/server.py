@@ -55,6 +55,7 @@ class FakeServer:
     """Serves `handle` on a free loopback port for the length of a `with` block."""
 
     url: str
+    port = 0
 
     def __init__(self) -> None:
         self.requests: list[Request] = []
@@ -79,7 +80,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, fake: FakeServer) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", fake.port), _Handler)
         self.fake = fake
 
 

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from canarium.rules.cases import CaseFile
@@ -21,12 +22,13 @@ class _ForEditors(GenerateJsonSchema):
         return {key: value for key, value in generated.items() if key != "default" or value is not None}
 
 
+def for_editors(model: type[BaseModel]) -> dict[str, Any]:
+    return {"$schema": _ForEditors.schema_dialect} | model.model_json_schema(schema_generator=_ForEditors)
+
+
 def schemas() -> dict[str, dict[str, Any]]:
     """Each schema by its file name."""
-    return {
-        name: {"$schema": _ForEditors.schema_dialect} | model.model_json_schema(schema_generator=_ForEditors)
-        for name, model in (("rules.schema.json", RuleFile), ("action-tests.schema.json", CaseFile))
-    }
+    return {"rules.schema.json": for_editors(RuleFile), "action-tests.schema.json": for_editors(CaseFile)}
 
 
 if __name__ == "__main__":
