@@ -37,16 +37,12 @@ def test_the_leftover_is_on_record_before_the_write(canary, shelf):
 def test_establishment_regression_and_recovery(canary, shelf, receiver):
     canary.notify(receiver.apprise_url)
     history = []
-    for trouble in (Unreachable, None, Unreachable, Unreachable, Declined, None, None):
-        shelf.before["put"] = trouble and (
-            Unreachable(effect=Effect.NONE) if trouble is Unreachable else None
-        )
-        if trouble is Declined:
-            cancellation = Cancellation()
+    for event in ("down", "up", "down", "down", "cancel", "up", "up"):
+        shelf.before["put"] = Unreachable(effect=Effect.NONE) if event == "down" else None
+        cancellation = Cancellation()
+        if event == "cancel":
             cancellation.cancel()
-            history.append(canary.run(cancellation=cancellation))
-        else:
-            history.append(canary.run())
+        history.append(canary.run(cancellation=cancellation))
     assert [(run.outcome, flags(run)) for run in history] == [
         ("failed", {"is_establishment_failure"}),
         ("passed", set()),
