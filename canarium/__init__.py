@@ -16,7 +16,28 @@ if TYPE_CHECKING:
     from canarium.actions.specs import EvidenceRequirement as EvidenceRequirement
     from canarium.actions.specs import Surface as Surface
     from canarium.actions.specs import Transport as Transport
+    from canarium.clients.deadline import Deadline as Deadline
+    from canarium.clients.http import HttpClient as HttpClient
+    from canarium.clients.http import Reply as Reply
+    from canarium.clients.http import path_segment as path_segment
+    from canarium.config import Config as Config
+    from canarium.errors import ActionError as ActionError
+    from canarium.errors import AuthenticationFailed as AuthenticationFailed
     from canarium.errors import ConfigError as ConfigError
+    from canarium.errors import Declined as Declined
+    from canarium.errors import Effect as Effect
+    from canarium.errors import InvalidArguments as InvalidArguments
+    from canarium.errors import Misconfigured as Misconfigured
+    from canarium.errors import NotProvenGone as NotProvenGone
+    from canarium.errors import PermissionDenied as PermissionDenied
+    from canarium.errors import ProviderError as ProviderError
+    from canarium.errors import RateLimited as RateLimited
+    from canarium.errors import TimedOut as TimedOut
+    from canarium.errors import UnexpectedReply as UnexpectedReply
+    from canarium.errors import Unreachable as Unreachable
+    from canarium.errors import VerificationFailed as VerificationFailed
+    from canarium.errors import effect_of_failure as effect_of_failure
+    from canarium.providers.http.client import HttpToolClient as HttpToolClient
     from canarium.rules.action_tests import ActionTestError as ActionTestError
     from canarium.rules.action_tests import ActionTestReport as ActionTestReport
     from canarium.rules.action_tests import run_action_tests as run_action_tests
@@ -25,6 +46,9 @@ if TYPE_CHECKING:
     from canarium.scenarios.contract import Scenario as Scenario
     from canarium.scenarios.contract import Target as Target
     from canarium.scenarios.run import Run as Run
+    from canarium.settings import ConfigPath as ConfigPath
+    from canarium.settings import Duration as Duration
+    from canarium.settings import ServiceUrl as ServiceUrl
     from canarium.settings import Settings as Settings
     from canarium.settings import ToolSettings as ToolSettings
 
@@ -52,6 +76,30 @@ _HOMES = {
     "run_action_tests": "rules.action_tests",
     "Decision": "rules.decision",
     "Rules": "rules.engine",
+    "ActionError": "errors",
+    "AuthenticationFailed": "errors",
+    "Declined": "errors",
+    "Effect": "errors",
+    "InvalidArguments": "errors",
+    "Misconfigured": "errors",
+    "NotProvenGone": "errors",
+    "PermissionDenied": "errors",
+    "ProviderError": "errors",
+    "RateLimited": "errors",
+    "TimedOut": "errors",
+    "UnexpectedReply": "errors",
+    "Unreachable": "errors",
+    "VerificationFailed": "errors",
+    "effect_of_failure": "errors",
+    "HttpClient": "clients.http",
+    "Reply": "clients.http",
+    "path_segment": "clients.http",
+    "Deadline": "clients.deadline",
+    "Config": "config",
+    "HttpToolClient": "providers.http.client",
+    "ConfigPath": "settings",
+    "Duration": "settings",
+    "ServiceUrl": "settings",
 }
 __all__ = sorted(_HOMES)
 

@@ -8,10 +8,16 @@ from canarium.errors import ConfigError
 
 @click.command("init")
 @config_option
-def command(config: str | None) -> None:
+@click.option("--mcp", metavar="TOOL", help="Write a scenario to fill in for this MCP tool of the config.")
+def command(config: str | None, mcp: str | None) -> None:
     """Write a commented starter config. An existing file is never replaced."""
-    from canarium.config import config_path
+    from canarium.config import config_path, load_config
 
+    if mcp is not None:
+        from canarium.providers.scenario_files.starter import write_starter
+
+        click.echo(write_starter(load_config(config), mcp))
+        return
     path = config_path(config)
     try:
         with path.open("x", encoding="utf-8") as file:

@@ -8,7 +8,9 @@ from canarium.errors import ConfigError
 BUILT_IN = [
     "canarium.providers.caldav",
     "canarium.providers.mail",
+    "canarium.providers.http",
     "canarium.providers.mcp",
+    "canarium.providers.scenario_files",
 ]
 
 
