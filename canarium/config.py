@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -78,9 +78,34 @@ class CanaryTable(Settings):
     scenarios: dict[str, Table] = Field(default_factory=dict)
 
 
+class CapabilityRule(Settings):
+    """A table with a `decision`, or the decision alone."""
+
+    decision: Literal["allow", "needs_human", "deny"]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, rule: object) -> object:
+        return {"decision": rule} if isinstance(rule, str) else rule
+
+
+class GuardTable(Settings):
+    """`[guard]`. The guard validates each inner table when it first needs it."""
+
+    rule_file: ConfigPath | None = None
+    approval_expiry: Annotated[Duration, Field(gt=0)] = 900
+    call_timeout: Annotated[Duration, Field(gt=0)] = 120
+    cop: Table | None = Field(default=None, repr=False)
+    gateway: Table = Field(default_factory=dict)
+    packages: Table = Field(default_factory=dict, repr=False)
+
+
 class Profile(Settings):
     tools: tuple[Text, ...] = ()
     includes: tuple[Text, ...] = ()
+    capabilities: dict[str, CapabilityRule] = Field(default_factory=dict)
+    contains_secrets: bool = False
+    cop_active: bool | None = None
 
 
 class Workspace(Settings):
@@ -109,6 +134,7 @@ class _Document(Settings):
     canary: CanaryTable = Field(default_factory=CanaryTable)
     profiles: dict[str, Profile] = Field(default_factory=dict)
     workspaces: dict[str, Workspace] = Field(default_factory=dict)
+    guard: GuardTable = Field(default_factory=GuardTable)
     # These hold secrets, so each is parsed only by a command that needs it: see `Config.section`.
     tools: dict[str, Table] = Field(default_factory=dict)
     notify: Table = Field(default_factory=dict)
@@ -126,6 +152,7 @@ class Config:
     """The document before its references were filled in."""
     filled: Table = field(repr=False)
     references: References = field(repr=False)
+    guard: GuardTable = field(default_factory=GuardTable)
 
     @property
     def state_dir(self) -> Path:
@@ -177,6 +204,8 @@ def load_config(given: str | Path | None = None) -> Config:
     filled = {name: references.fill(value, (name,)) for name, value in written.items()}
     if unresolved := [p for name in ("canary", "profiles", "workspaces") for p in references.problems(name)]:
         raise ConfigError(*unresolved)
+    if unresolved := references.problems("guard", "rule_file"):
+        raise ConfigError(*unresolved)
     document = parse_table(_Document, filled, file=path)
     if dangling := _dangling_names(document, path):
         raise ConfigError(*dangling)
@@ -189,6 +218,7 @@ def load_config(given: str | Path | None = None) -> Config:
         written,
         filled,
         references,
+        guard=document.guard,
     )
 
 

@@ -15,6 +15,8 @@ CanariumError
     ├── Misconfigured
     ├── InvalidArguments
     ├── DeniedByPolicy
+    ├── ApprovalRequired
+    ├── AlreadyUsed
     ├── VerificationFailed
     ├── NotProvenGone
     ├── TargetChanged
@@ -133,6 +135,16 @@ class InvalidArguments(ActionError):
 
 class DeniedByPolicy(ActionError):
     hint = "The profile's policy does not allow this action."
+    effect = Effect.NONE
+
+
+class ApprovalRequired(ActionError):
+    hint = "The call is held until the operator approves it with `canarium actions`."
+    effect = Effect.NONE
+
+
+class AlreadyUsed(ActionError):
+    hint = "This call has been made already, or its approval is over. It is not made again."
     effect = Effect.NONE
 
 

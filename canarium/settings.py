@@ -93,6 +93,8 @@ class ToolSettings(Settings):
     secret_data: Trust = True
     public_sink: Trust = True
     dangerous_writes: Trust = True
+    serves: tuple[Text, ...] = ()
+    """On an `mcp` or `http` tool: the capabilities, or patterns of them, that agents may use it for."""
 
 
 ModelT = TypeVar("ModelT", bound=BaseModel)

@@ -115,6 +115,7 @@ def _spec_problems(catalog: Catalog) -> Iterator[str]:
 def _descriptor_problems(catalog: Catalog) -> Iterator[str]:
     for descriptor in catalog.descriptors.values():
         found = _unknown(descriptor.tool_types, catalog.tool_types, "tool type")
+        found += descriptor.guard_problems()
         if descriptor.access not in list(Access):
             found.append("its access must be 'read' or 'write'.")
         if descriptor.tool_name or descriptor.action_ids:

@@ -1,14 +1,21 @@
 """What makes an action executable: its handler, its arguments and the tool that it needs."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from canarium.actions.session import Call
 from canarium.actions.specs import ActionSpec, EvidenceRequirement, Surface
+from canarium.guard.marks import Mark
+from canarium.guard.policy import Operation
+from canarium.settings import ToolSettings
+
+OUTCOME_TOOL = "action_outcome"
+"""The tool with which an agent learns what became of a held call."""
 
 
 class Access(StrEnum):
@@ -20,6 +27,34 @@ class Arguments(BaseModel):
     """The base of a handler's argument model. Used as it is, it means that there are none."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """Something that a capability needs, as it is shown to the operator."""
+
+    kind: Literal["workspace_tool", "config", "credential_reference", "host_binary", "runtime", "permission"]
+    name: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    """What a probe found. `reason` is shown, so it is a fixed sentence with no provider text."""
+
+    status: Literal["ready", "degraded", "unavailable"] = "ready"
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionIntentContract:
+    """Makes a write transactional: recorded before it is sent, sent at most once, confirmed only by a receipt."""
+
+    provider: str
+    recipient: Callable[[Any], str]
+    """Whom the validated arguments address. It is kept and shown, so it holds none of the message."""
+    receipt: Callable[[Any], str | None]
+    """The provider's ID for what the handler's result says was done."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,10 +84,49 @@ class HostActionDescriptor:
     setup_hint: str = ""
     recovery_hint: str = ""
     documentation: str = ""
+    requirements: tuple[Requirement, ...] = ()
+    probe: Callable[[Call], ProbeResult | None] | None = None
+    """A harmless look at whether it would work now. None means ready, and raising means unavailable."""
+    marks: Mapping[str, Mark] = field(default_factory=dict, hash=False)
+    """The arguments that are a command, a path or a package, for the guard to inspect."""
+    folder: Path | None = None
+    """Where its relative paths start, if not in Canarium's working directory."""
+    intent: ActionIntentContract | None = None
+    always_needs_approval: bool = False
+    """Even where a capability rule allows it."""
+    approval_expiry: float | None = None
+    """Seconds, in place of the config's."""
+    trust: ToolSettings | None = None
+    """The trust properties of a descriptor that needs no tool. By default, all four are true."""
 
     @property
     def performs(self) -> tuple[str, ...]:
         return self.action_ids or (self.id,)
+
+    def operation(self, tool: ToolSettings | None) -> Operation:
+        marks = set(self.marks.values())
+        return Operation(
+            ids=(self.id, *self.action_ids),
+            tool_name=self.tool_name,
+            trust=tool or self.trust or ToolSettings(type=""),
+            reads=self.access == Access.READ or bool(marks & {Mark.COMMAND, Mark.READ_PATH}),
+            writes=self.access == Access.WRITE or bool(marks & {Mark.COMMAND, Mark.WRITE_PATH}),
+            touches_files=bool(marks & {Mark.COMMAND, Mark.READ_PATH, Mark.WRITE_PATH}),
+            always_needs_approval=self.always_needs_approval,
+        )
+
+    def guard_problems(self) -> list[str]:
+        fields = {each.alias or name for name, each in self.arguments.model_fields.items()}
+        is_open = self.arguments.model_config.get("extra") == "allow"
+        found = [f"it marks {n!r}, which is no argument." for n in self.marks if not (is_open or n in fields)]
+        found += [f"{mark!r} is no mark." for mark in self.marks.values() if mark not in list(Mark)]
+        if self.intent and self.access != Access.WRITE:
+            found.append("only a write can have an intent contract.")
+        if self.approval_expiry is not None and not self.approval_expiry > 0:
+            found.append("its approval_expiry must be positive.")
+        if self.tool_name == OUTCOME_TOOL:
+            found.append(f"the tool name {OUTCOME_TOOL!r} is Canarium's own.")
+        return found
 
 
 def specs_for(

@@ -1,31 +1,59 @@
 """The one path by which any action is called, by a canary or by an agent."""
 
+import json
 import traceback
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from canarium.actions.catalog import Catalog
 from canarium.actions.descriptors import Access, HostActionDescriptor
+from canarium.actions.intents import describe, perform_once
+from canarium.actions.proposals import REQUEST_ID, Proposal
+from canarium.actions.proposals import Caller as Caller
 from canarium.actions.session import Call, Session
+from canarium.actions.standing import Standing, standing_of
 from canarium.actions.toolbox import Toolbox
 from canarium.config import Config
-from canarium.errors import ActionError, InternalError, InvalidArguments
+from canarium.errors import (
+    ActionError,
+    AlreadyUsed,
+    ApprovalRequired,
+    DeniedByPolicy,
+    InternalError,
+    InvalidArguments,
+)
+from canarium.evidence.action_tables import AuditRow, IntentRow
+from canarium.evidence.audit import record_call
+from canarium.evidence.intents import UNUSED, IntentRecord, IntentStatus, move
+from canarium.evidence.store import Store
+from canarium.guard.approvals import Approvals
+from canarium.guard.policy import SecurityPolicy
+from canarium.guard.screening import Guard
 
 AroundWrite = Callable[[HostActionDescriptor], AbstractContextManager[object]]
 
+_AUDITED_AS = {
+    ApprovalRequired: "held",
+    DeniedByPolicy: "denied",
+    AlreadyUsed: "denied",
+    InvalidArguments: "invalid",
+}
+_OTHER_CALL = "The request ID belongs to a call with another action, tool or payload."
+_MAY_BLOCK = (
+    "The rule file could block one of the scenario's reads or its cleanup, so nothing was written. "
+    "Make that rule hold instead of block, or give the canaries a config of their own."
+)
 
-@dataclass(frozen=True, kw_only=True)
-class Caller:
-    """On whose behalf a call is made."""
 
-    profiles: tuple[str, ...]
-    standing_approval: frozenset[str] = frozenset()
-    """The descriptors that the operator approved in advance, by selecting a scenario."""
-    tag: str | None = None
-    """The tag of the canary run that is calling."""
+@dataclass(frozen=True)
+class Answer:
+    result: object = None
+    error: ActionError | None = None
+    intent: IntentRecord | None = None
+    """Where the call stands, if it was held or recorded."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +61,28 @@ class Dispatcher:
     config: Config
     catalog: Catalog
     tools: Toolbox
+    store: Store
+    guard: Guard
+
+    @property
+    def approvals(self) -> Approvals:
+        return Approvals(self.store)
+
+    def standing(self, descriptor: HostActionDescriptor, workspace: str) -> Standing:
+        """How the policy would treat a call from the workspace. It changes nothing, and grants nothing."""
+        return standing_of(self.config, self.tools, descriptor, workspace)
 
     def authorize(self, caller: Caller, descriptor_id: str, tool: str | None = None) -> None:
-        """Raise if this call would be denied whatever its arguments."""
-        self.tools.choose(self._descriptor(descriptor_id), caller.profiles, tool)
+        """Raise if this call would be denied whatever its arguments, or could be when it is too late."""
+        proposal = self._propose(caller, descriptor_id, {}, tool)
+        descriptor = proposal.descriptor
+        operation = descriptor.operation(proposal.settings)
+        if denial := SecurityPolicy(self.config, caller.profiles).denial(operation):
+            raise DeniedByPolicy(denial)
+        # A creation that is blocked leaves nothing behind. Any other call may be one that cleanup needs.
+        creates = descriptor.access == Access.WRITE and descriptor.creates
+        if not creates and self.guard.may_block(operation, caller.context(proposal.tool)):
+            raise DeniedByPolicy(_MAY_BLOCK)
 
     def call(
         self,
@@ -48,26 +94,142 @@ class Dispatcher:
         tool: str | None = None,
         around_write: AroundWrite = nullcontext,
     ) -> object:
-        """Perform one action. `around_write` is entered at the last moment before a write's handler runs."""
-        descriptor = self._descriptor(descriptor_id)
-        tool = self.tools.choose(descriptor, caller.profiles, tool)
-        parsed = _parse(descriptor, arguments)
-        call = Call(session, tool, self.tools[tool] if tool else None, self.config.state_dir)
+        """Perform one action and return its result, or raise. A held call raises `ApprovalRequired`."""
+        answer = self.submit(caller, session, descriptor_id, arguments, tool=tool, around_write=around_write)
+        if answer.error:
+            raise answer.error
+        return answer.result
+
+    def submit(
+        self,
+        caller: Caller,
+        session: Session,
+        descriptor_id: str,
+        arguments: Mapping[str, object],
+        *,
+        tool: str | None = None,
+        request_id: str | None = None,
+        around_write: AroundWrite = nullcontext,
+    ) -> Answer:
+        """Validate, screen, hold or perform, and audit one call.
+
+        `request_id` is a key of the caller's, under which a call happens at most once, or a held call's ID.
+        `around_write` is entered once nothing stands in a write's way.
+        """
+        known_id = descriptor_id if descriptor_id in self.catalog.descriptors else None
+        try:
+            with self._audited(caller, known_id) as audit:
+                earlier = self._earlier(caller, request_id)
+                with self._spending(earlier):
+                    proposal = self._propose(caller, descriptor_id, arguments, tool)
+                    audit.tool = proposal.tool
+                    if earlier and earlier.binding != proposal.binding:
+                        raise DeniedByPolicy(_OTHER_CALL)
+                answer = Answer(self._dispatch(proposal, session, request_id, earlier, around_write, audit))
+        except ActionError as error:
+            answer = Answer(error=error)
+        intent = self.approvals.find(caller.workspace, audit.intent_id) if audit.intent_id else None
+        return replace(answer, intent=IntentRecord.model_validate(intent) if intent else None)
+
+    def resume(self, caller: Caller, session: Session, request_id: str) -> Answer:
+        """Make a held call if it is approved, under today's policy. Otherwise only say where it stands."""
+        if not (row := self._earlier(caller, request_id)):
+            raise InvalidArguments("The workspace has no call with this ID.")
+        answer = Answer()
+        if row.status == IntentStatus.APPROVED and row.payload:
+            arguments = json.loads(row.payload)
+            answer = self.submit(caller, session, row.action_id, arguments, tool=row.tool, request_id=row.id)
+        # Losing the race to make it is no failure: the record says how the winner is doing.
+        error = None if isinstance(answer.error, AlreadyUsed) else answer.error
+        return Answer(answer.result, error, IntentRecord.model_validate(self.approvals.get(row.id)))
+
+    def _dispatch(
+        self,
+        proposal: Proposal,
+        session: Session,
+        request_id: str | None,
+        row: IntentRow | None,
+        around_write: AroundWrite,
+        audit: AuditRow,
+    ) -> object:
+        caller, descriptor = proposal.caller, proposal.descriptor
+        writes, standing = descriptor.access == Access.WRITE, descriptor.id in caller.standing_approval
+        if row:
+            audit.intent_id = row.id
+            if row.status not in UNUSED:
+                raise AlreadyUsed(f"This call is {row.status}, and is not made again.")
+        with self._spending(row):
+            _ = standing or proposal.payload  # Its limits come before any check that reads it whole.
+            decided = standing or row is not None
+            screened = self.guard.screen(proposal.request(), caller.taint, session.deadline, approved=decided)
+        audit.reasons = screened.holds
+
+        is_new = False
+        if not row and (screened.holds or descriptor.intent or (writes and request_id)):
+            row = proposal.draft(request_id, screened, self.store.now(), self.config.guard.approval_expiry)
+            row, is_new = (self.approvals.hold(row), False) if screened.holds else (row, True)
+            audit.intent_id = row.id
+        if row and row.status != IntentStatus.APPROVED:
+            raise ApprovalRequired
+
         session.deadline.remaining()
-        with around_write(descriptor) if descriptor.access == Access.WRITE else nullcontext():
-            return _handle(descriptor, call, parsed)
+        # Before the handler runs, so that a call made beside this one cannot use its result untainted.
+        caller.taint.update(screened.taint)
+        call = Call(session, proposal.tool, proposal.settings, self.config.state_dir, row.id if row else None)
 
-    def _descriptor(self, descriptor_id: str) -> HostActionDescriptor:
-        if descriptor_id not in self.catalog.descriptors:
+        def send() -> object:
+            return _handle(descriptor, call, proposal.arguments)
+
+        with around_write(descriptor) if writes else nullcontext():
+            return perform_once(self.store, row, descriptor, send, is_new=is_new) if row else send()
+
+    def _propose(
+        self, caller: Caller, descriptor_id: str, arguments: Mapping[str, object], tool: str | None
+    ) -> Proposal:
+        if not (descriptor := self.catalog.descriptors.get(descriptor_id)):
             raise InvalidArguments("There is no such action.", detail=descriptor_id)
-        return self.catalog.descriptors[descriptor_id]
+        for_agent = descriptor.id not in caller.standing_approval
+        if for_agent and caller.workspace and not descriptor.tool_name:
+            raise DeniedByPolicy("Only scenarios can call this action.")
+        tool = self.tools.choose(descriptor, caller.profiles, tool, for_agent=for_agent)
+        return Proposal(caller, descriptor, tool, self.tools[tool] if tool else None, arguments)
 
+    def _earlier(self, caller: Caller, request_id: str | None) -> IntentRow | None:
+        if request_id is None:
+            return None
+        if not (isinstance(request_id, str) and REQUEST_ID.fullmatch(request_id)):
+            raise InvalidArguments("A request ID is 1 to 100 ASCII letters, digits and the signs _ . : -")
+        return self.approvals.find(caller.workspace, request_id)
 
-def _parse(descriptor: HostActionDescriptor, arguments: Mapping[str, object]) -> BaseModel:
-    try:
-        return descriptor.arguments.model_validate(arguments)
-    except ValidationError as error:
-        raise InvalidArguments(detail=str(error)) from None
+    @contextmanager
+    def _spending(self, row: IntentRow | None) -> Iterator[None]:
+        """A refusal in this block uses the approval up, so that nobody can try variations against it."""
+        try:
+            yield
+        except (DeniedByPolicy, InvalidArguments) as error:
+            if row:
+                move(self.store, row, UNUSED, IntentStatus.DENIED, error=describe(error))
+            raise
+
+    @contextmanager
+    def _audited(self, caller: Caller, action_id: str | None) -> Iterator[AuditRow]:
+        audit = AuditRow(
+            at=self.store.now(),
+            workspace=caller.workspace,
+            tag=caller.tag,
+            action_id=action_id,
+            outcome="done",
+        )
+        try:
+            yield audit
+        except BaseException as error:
+            audit.error_class = type(error).__name__
+            audit.outcome = next((word for k, word in _AUDITED_AS.items() if isinstance(error, k)), "failed")
+            if isinstance(error, DeniedByPolicy | AlreadyUsed):
+                audit.reasons = [error.hint]
+            raise
+        finally:
+            record_call(self.store, audit)
 
 
 def _handle(descriptor: HostActionDescriptor, call: Call, arguments: BaseModel) -> object:

@@ -55,6 +55,8 @@ class Call:
     tool_name: str | None
     tool: ToolSettings | None
     state_dir: Path
+    intent_id: str | None = None
+    """Random, on disk before the handler runs, and never reused: fit for a provider's idempotency key."""
 
     @property
     def deadline(self) -> Deadline:

@@ -8,13 +8,17 @@ from canarium.actions.catalog import Catalog
 from canarium.actions.descriptors import HostActionDescriptor
 from canarium.config import Config
 from canarium.errors import ConfigError, DeniedByPolicy, InvalidArguments, did_you_mean
+from canarium.guard.policy import matches
 from canarium.settings import ToolSettings, secrets_in
+
+_GENERIC_TYPES = ("mcp", "http")
 
 
 class Toolbox:
     def __init__(self, config: Config, catalog: Catalog) -> None:
         self._config = config
         self._types = catalog.tool_types
+        self._scenarios = catalog.scenarios
         self._parsed: dict[str, ToolSettings] = {}
 
     def __getitem__(self, name: str) -> ToolSettings:
@@ -38,14 +42,39 @@ class Toolbox:
             if self.type_of(name) in descriptor.tool_types and descriptor.tool in (None, name)
         ]
 
+    def offered(self, descriptor: HostActionDescriptor, profiles: Sequence[str]) -> list[str]:
+        """The candidates that an agent may use. A generic type does not say what is behind it, so the config must."""
+        return [
+            name
+            for name in self.candidates(descriptor, profiles)
+            if descriptor.tool or self.type_of(name) not in _GENERIC_TYPES or self._serves(name, descriptor)
+        ]
+
+    def _serves(self, name: str, descriptor: HostActionDescriptor) -> bool:
+        patterns, canary = self._config.tools[name].get("serves"), self._config.canary
+        if isinstance(patterns, list) and any(matches(str(each), descriptor.id) for each in patterns):
+            return True
+        return any(
+            ((canary.model_extra or {}) | canary.scenarios.get(scenario.id, {})).get(scenario.tool_key)
+            == name
+            for scenario in self._scenarios.values()
+            if scenario.tool_key and descriptor.id in scenario.descriptor_ids()
+        )
+
     def choose(
-        self, descriptor: HostActionDescriptor, profiles: Sequence[str], wanted: str | None
+        self,
+        descriptor: HostActionDescriptor,
+        profiles: Sequence[str],
+        wanted: str | None,
+        *,
+        for_agent: bool = False,
     ) -> str | None:
         """The tool that a call uses, or None if it needs none."""
         if not descriptor.tool_types:
             return None
         wanted = descriptor.tool or wanted
-        names = [name for name in self.candidates(descriptor, profiles) if wanted in (None, name)]
+        usable = (self.offered if for_agent else self.candidates)(descriptor, profiles)
+        names = [name for name in usable if wanted in (None, name)]
         if not names:
             raise DeniedByPolicy("The profile does not enable the tool that this action needs.")
         if len(names) > 1:

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, delete, select
 
+from canarium.evidence.intents import resolve_canary_intents
+from canarium.evidence.store import utc_now
 from canarium.evidence.tables import LeftoverRow
 
 
@@ -39,3 +41,4 @@ def may_land_late(leftover: LeftoverRow, settle: float, looked_at: datetime) -> 
 
 def close_leftover(session: Session, tag: str) -> None:
     session.exec(delete(LeftoverRow).filter_by(tag=tag))
+    resolve_canary_intents(session, tag, utc_now())

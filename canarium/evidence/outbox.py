@@ -14,6 +14,8 @@ class NoticeKind(StrEnum):
     RECOVERED = "recovered"
     STALE = "stale"
     LEFTOVER = "leftover"
+    APPROVAL = "needs approval"
+    UNKNOWN = "outcome unknown"
 
 
 def enqueue(session: Session, now: datetime, kind: NoticeKind, subject: str, *lines: str) -> None:

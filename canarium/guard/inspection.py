@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
 from pathlib import Path
 from urllib.parse import unquote
 
 from canarium.clients.deadline import Deadline
 from canarium.guard.checks.paths import PathRules, Places, Use
 from canarium.guard.findings import Consequence, Finding, Unreadable
+from canarium.guard.marks import Mark
 from canarium.guard.packages.age import check_age
 from canarium.guard.packages.index import HttpIndex, PackageIndex, PackageSettings
 from canarium.guard.packages.specs import Ecosystem, Wanted, read_spec
@@ -18,15 +18,6 @@ from canarium.guard.shell.limits import MAX_COMMAND_BYTES, MAX_PATH_LENGTH, Budg
 from canarium.guard.shell.values import Value
 
 MAX_PACKAGES = 100
-
-
-class Mark(StrEnum):
-    COMMAND = "command"
-    """A shell string, or an argv list."""
-    READ_PATH = "read_path"
-    WRITE_PATH = "write_path"
-    PYPI_PACKAGE = "pypi_package"
-    NPM_PACKAGE = "npm_package"
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ from typing import Self
 
 from canarium.actions.catalog import build_catalog
 from canarium.actions.dispatch import Dispatcher
+from canarium.actions.standing import idle_patterns
 from canarium.actions.toolbox import Toolbox
 from canarium.config import Config, RunSettings, load_config
 from canarium.errors import ConfigError, did_you_mean
 from canarium.evidence.store import Clock, Store, utc_now
 from canarium.guard.masking import mask, mask_credentials
+from canarium.guard.screening import Guard
 from canarium.providers import all_plugins
 from canarium.runner.notices import destinations
 from canarium.runner.plans import Plan, make_plan, scenario_table, unknown_names
@@ -26,11 +28,12 @@ class Assembly:
     def __init__(self, config: Config, *, plugins: Mapping[str, object] = {}, clock: Clock = utc_now) -> None:
         self.config = config
         self.catalog = build_catalog(all_plugins() | dict(plugins), config)
-        if problems := unknown_names(config, self.catalog):
+        if problems := [*unknown_names(config, self.catalog), *idle_patterns(config, self.catalog)]:
             raise ConfigError(*problems)
         self.store = Store(config.state_dir, os.environ.get("CANARIUM_DATABASE_URL"), clock)
         self.tools = Toolbox(config, self.catalog)
-        self.dispatcher = Dispatcher(config, self.catalog, self.tools)
+        self.guard = Guard(config, lambda: self.secrets)
+        self.dispatcher = Dispatcher(config, self.catalog, self.tools, self.store, self.guard)
         self.selected = tuple(dict.fromkeys(config.canary.scenario_ids))
         self.profile = config.canary.target_profile or ""
 
@@ -84,6 +87,7 @@ class Assembly:
                 *(partial(self.tools.__getitem__, name) for name in self.config.tools),
                 lambda: self.config.notify,
                 lambda: self.config.server,
+                self.guard.check,
             ]
         )
 
@@ -93,6 +97,8 @@ class Assembly:
         for section in ("notify", "server"):
             with suppress(ConfigError):
                 found.update(secrets_in(getattr(self.config, section)))
+        with suppress(ConfigError):
+            found.update(secrets_in(self.guard.cop_settings))
         return frozenset(found)
 
     def masked(self, text: str) -> str:

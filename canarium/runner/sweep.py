@@ -9,6 +9,7 @@ from sqlmodel import Session
 
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.errors import Cancelled, ConfigError, LeaseLost, Misconfigured, did_you_mean
+from canarium.evidence.intents import recover_intents
 from canarium.evidence.leases import Lease, acquire
 from canarium.evidence.leftovers import LeftoverRecord, close_leftover, open_leftovers
 from canarium.evidence.runs import RunRecord, crash_verdict, record_verdict, unfinished
@@ -55,6 +56,7 @@ def sweep(
             with lease, suppress(LeaseLost, Cancelled):
                 sweep_leased(assembly, lease, *pair, cancellation, progress or Progress(), swept)
 
+    recover_intents(assembly.store)
     with assembly.store.read() as session:
         pairs = _pairs_with_work(session) - {(name, assembly.profile) for name in skip}
     with ThreadPoolExecutor(MAX_PARALLEL) as pool:

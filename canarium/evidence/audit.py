@@ -1,0 +1,33 @@
+"""The audit trail: one row for each call that reached dispatch."""
+
+import logging
+from datetime import datetime
+
+from sqlmodel import Session, col, delete, insert, select
+
+from canarium.errors import StoreError
+from canarium.evidence.action_tables import AuditRow, IntentRow
+from canarium.evidence.store import Store
+
+
+def record_call(store: Store, row: AuditRow) -> None:
+    try:
+        with store.write() as session:
+            session.exec(insert(AuditRow).values(row.model_dump(exclude={"id"})))
+    except StoreError as error:
+        # The call is over. A caller who was told that it failed would make it again.
+        logging.getLogger("canarium").error("A call of %s was not audited: %s", row.action_id, error)
+
+
+def list_audit(store: Store, workspace: str | None = None, limit: int = 100) -> list[AuditRow]:
+    """Newest first."""
+    query = select(AuditRow).order_by(col(AuditRow.id).desc()).limit(limit)
+    with store.read() as session:
+        return list(session.exec(query if workspace is None else query.filter_by(workspace=workspace)))
+
+
+def prune_audit(session: Session, before: datetime) -> int:
+    """Delete older audit rows, and intents that were settled by then. Returns how many of both."""
+    calls = session.exec(delete(AuditRow).where(col(AuditRow.at) < before))
+    intents = session.exec(delete(IntentRow).where(col(IntentRow.resolved_at) < before))
+    return int(calls.rowcount + intents.rowcount)
