@@ -14,7 +14,7 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validat
 from canarium.errors import ConfigError, did_you_mean
 from canarium.ports import is_loopback
 from canarium.references import References
-from canarium.settings import ConfigPath, Duration, Port, Settings, Text, parse_table, problem
+from canarium.settings import ConfigPath, Duration, Port, ServiceUrl, Settings, Text, parse_table, problem
 
 MAX_CONFIG_BYTES = 1024 * 1024
 
@@ -54,6 +54,13 @@ def _token(token: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def _retention(seconds: float) -> float:
+    # A bare `retention = 90`, meant as days, would delete nearly all history.
+    if seconds < 86400:
+        raise ValueError('keep runs for a day at least, and give the unit, as in "90d"')
+    return seconds
+
+
 class RunSettings(Settings):
     """The keys that every scenario has: in its own table, or in `[canary]` as the default."""
 
@@ -76,6 +83,9 @@ class CanaryTable(Settings):
     scenario_ids: tuple[Text, ...] = ()
     scenario_files: tuple[ConfigPath, ...] = ()
     scenarios: dict[str, Table] = Field(default_factory=dict)
+    retention: Annotated[Duration, AfterValidator(_retention)] | None = None
+    heartbeat_url: SecretStr | None = None
+    """As written, perhaps with a reference unfilled. `Config.heartbeat_url` is the checked one."""
 
 
 class CapabilityRule(Settings):
@@ -98,6 +108,10 @@ class GuardTable(Settings):
     cop: Table | None = Field(default=None, repr=False)
     gateway: Table = Field(default_factory=dict)
     packages: Table = Field(default_factory=dict, repr=False)
+
+
+class _Heartbeat(Settings):
+    heartbeat_url: ServiceUrl
 
 
 class Profile(Settings):
@@ -166,6 +180,15 @@ class Config:
     def server(self) -> Server:
         return self.section(Server, "server")
 
+    @property
+    def heartbeat_url(self) -> SecretStr | None:
+        if (written := self.canary.heartbeat_url) is None:
+            return None
+        if unresolved := self.references.problems("canary", "heartbeat_url"):
+            raise ConfigError(*unresolved)
+        table = {"heartbeat_url": written.get_secret_value()}
+        return SecretStr(parse_table(_Heartbeat, table, file=self.path, key=["canary"]).heartbeat_url)
+
     def section(self, model: type[SettingsT], *key: str) -> SettingsT:
         """Validate the table at `key`, once all of its references are known to be filled."""
         if unresolved := self.references.problems(*key):
@@ -202,7 +225,8 @@ def load_config(given: str | Path | None = None) -> Config:
     written = _read(path)
     references = References(path)
     filled = {name: references.fill(value, (name,)) for name, value in written.items()}
-    if unresolved := [p for name in ("canary", "profiles", "workspaces") for p in references.problems(name)]:
+    needed = [p for name in ("canary", "profiles", "workspaces") for p in references.problems(name)]
+    if unresolved := [p for p in needed if p not in references.problems("canary", "heartbeat_url")]:
         raise ConfigError(*unresolved)
     if unresolved := references.problems("guard", "rule_file"):
         raise ConfigError(*unresolved)

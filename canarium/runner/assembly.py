@@ -87,6 +87,7 @@ class Assembly:
                 *(partial(self.tools.__getitem__, name) for name in self.config.tools),
                 lambda: self.config.notify,
                 lambda: self.config.server,
+                lambda: self.config.heartbeat_url,
                 self.guard.check,
             ]
         )
@@ -94,7 +95,7 @@ class Assembly:
     @cached_property
     def secrets(self) -> frozenset[str]:
         found = set(self.tools.secrets())
-        for section in ("notify", "server"):
+        for section in ("notify", "server", "heartbeat_url"):
             with suppress(ConfigError):
                 found.update(secrets_in(getattr(self.config, section)))
         with suppress(ConfigError):

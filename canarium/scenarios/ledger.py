@@ -56,5 +56,8 @@ class Ledger:
     def _commit(self, changes: dict[str, object]) -> None:
         changed: dict[str, Any] = self.leftover.model_dump() | changes
         with self._lease.write() as session:
+            # Housekeeping sets this one field without the lease, since a slow sweep may hold it for long.
+            if stored := session.get(LeftoverRow, self.leftover.tag, with_for_update=True):
+                changed["notified"] = stored.notified
             session.merge(LeftoverRow(**changed))
         self.leftover = LeftoverRow(**changed)
