@@ -2,9 +2,10 @@
 
 import base64
 import concurrent.futures
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -28,9 +29,10 @@ from canarium.errors import (
 )
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
-MAX_TOOL_PAGES = 1000
+MAX_PAGES = 1000
 
 ResultT = TypeVar("ResultT")
+PageT = TypeVar("PageT", bound=types.PaginatedResult)
 Explain = Callable[[int, str], ActionError | None]
 """Names the failure behind a JSON-RPC error's code and message, for a caller that knows the server."""
 
@@ -63,6 +65,13 @@ class ToolResult:
         if self.is_error:
             raise ProviderError(detail=self.text)
         return self
+
+
+@dataclass(frozen=True)
+class ResourceInfo:
+    uri: str
+    name: str
+    mime_type: str | None
 
 
 @dataclass(frozen=True)
@@ -135,8 +144,25 @@ class McpClient:
     def list_tools(self) -> list[McpToolInfo]:
         """Every tool, from all pages. The server is asked once in a session."""
         if self._tools is None:
-            self._tools = self._request(self._all_tools)
+            self._tools = [
+                McpToolInfo(
+                    tool.name,
+                    tool.description or "",
+                    tool.input_schema,
+                    tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {},
+                )
+                for page in self._pages(lambda client, cursor: client.list_tools(cursor=cursor))
+                for tool in page.tools
+            ]
         return list(self._tools)
+
+    def list_resources(self, *, explain: Explain | None = None) -> list[ResourceInfo]:
+        """Every resource, from all pages."""
+        return [
+            ResourceInfo(str(resource.uri), resource.name, resource.mime_type)
+            for page in self._pages(lambda client, cursor: client.list_resources(cursor=cursor), explain)
+            for resource in page.resources
+        ]
 
     def call_tool(
         self, name: str, arguments: Mapping[str, Any] | None = None, *, explain: Explain | None = None
@@ -160,20 +186,17 @@ class McpClient:
 
         return self._request(read, explain)
 
-    async def _all_tools(self, client: Client) -> list[McpToolInfo]:
-        tools: list[McpToolInfo] = []
+    def _pages(
+        self, ask: Callable[[Client, str | None], Awaitable[PageT]], explain: Explain | None = None
+    ) -> Iterator[PageT]:
         cursor, size = None, 0
-        for _ in range(MAX_TOOL_PAGES):
-            page = await client.list_tools(cursor=cursor)
+        for _ in range(MAX_PAGES):
+            page = self._request(partial(lambda cursor, client: ask(client, cursor), cursor), explain)
             if (size := size + len(page.model_dump_json())) > self._max_bytes:
                 break
-            for tool in page.tools:
-                hints = (
-                    tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else {}
-                )
-                tools.append(McpToolInfo(tool.name, tool.description or "", tool.input_schema, hints))
+            yield page
             if not (cursor := page.next_cursor):
-                return tools
+                return
         raise UnexpectedReply(TOO_LARGE)
 
     async def _hold(self, connected: "concurrent.futures.Future[Client]") -> None:

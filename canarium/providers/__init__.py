@@ -7,6 +7,7 @@ from canarium.errors import ConfigError
 
 BUILT_IN = [
     "canarium.providers.caldav",
+    "canarium.providers.google",
     "canarium.providers.mail",
     "canarium.providers.http",
     "canarium.providers.mcp",
