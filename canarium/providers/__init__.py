@@ -8,6 +8,7 @@ from canarium.errors import ConfigError
 BUILT_IN = [
     "canarium.providers.caldav",
     "canarium.providers.google",
+    "canarium.providers.linear",
     "canarium.providers.mail",
     "canarium.providers.http",
     "canarium.providers.mcp",

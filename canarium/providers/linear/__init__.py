@@ -1,0 +1,30 @@
+"""Issues and workspace todos on Linear."""
+
+from canarium.actions.descriptors import HostActionDescriptor, specs_for
+from canarium.actions.hooks import hookimpl
+from canarium.actions.specs import ActionSpec
+from canarium.providers.linear.actions import DESCRIPTORS
+from canarium.providers.linear.scenario import LinearRoundTrip
+from canarium.providers.linear.settings import LinearTool
+from canarium.scenarios.contract import Scenario
+from canarium.settings import ToolSettings
+
+
+@hookimpl
+def canarium_tool_types() -> dict[str, type[ToolSettings]]:
+    return {"linear": LinearTool}
+
+
+@hookimpl
+def canarium_action_specs() -> list[ActionSpec]:
+    return specs_for(DESCRIPTORS, owner="linear", scenario=LinearRoundTrip.id)
+
+
+@hookimpl
+def canarium_descriptors() -> list[HostActionDescriptor]:
+    return DESCRIPTORS
+
+
+@hookimpl
+def canarium_scenarios() -> list[type[Scenario]]:
+    return [LinearRoundTrip]
