@@ -13,6 +13,7 @@ BUILT_IN = [
     "canarium.providers.http",
     "canarium.providers.mcp",
     "canarium.providers.scenario_files",
+    "canarium.providers.matrix",
 ]
 
 

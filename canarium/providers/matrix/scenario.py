@@ -1,0 +1,96 @@
+from collections.abc import Iterator
+from functools import partial
+
+from canarium.errors import Misconfigured, UnexpectedReply, VerificationFailed
+from canarium.providers.matrix.models import Account, Message, Page
+from canarium.providers.matrix.settings import MatrixSettings
+from canarium.scenarios.contract import Scenario, Target
+from canarium.scenarios.run import Run
+
+
+class MatrixRoundTrip(Scenario):
+    id = "chat.matrix.round.trip"
+    summary = "Send a Matrix message, read and list it, and redact it."
+    action_ids = (
+        "chat.matrix.list",
+        "chat.matrix.message.list",
+        "chat.matrix.message.send",
+        "chat.matrix.message.read",
+        "chat.matrix.message.redact",
+    )
+    settings_model = MatrixSettings
+    settings: MatrixSettings
+
+    def locate(self, run: Run) -> Target:
+        account: Account = run.call("chat.matrix.list")
+        if self.settings.matrix_room_id not in account.room_ids:
+            raise Misconfigured("The account has not joined the room that `matrix_room_id` names.")
+        return Target(account.user_id, self.settings.matrix_room_id)
+
+    def exercise(self, run: Run) -> None:
+        room_id = run.target.container
+        # If the receipt is lost, cleanup searches from here, however busy the room has been since.
+        run.remember("start", run.call("chat.matrix.message.list", room_id=room_id, limit=1).start)
+        self.event_id = run.call("chat.matrix.message.send", room_id=room_id, body=_body(run)).event_id
+        run.remember("event", self.event_id)
+        run.evidence("event", self.event_id)
+
+    def verify(self, run: Run) -> None:
+        message = run.eventually(lambda: _read(run, self.event_id))
+        if (message.sender, message.body) != (run.target.account, _body(run)):
+            raise VerificationFailed(detail=repr(message))
+        hint = "The message was stored, but the room's timeline does not show it."
+        run.eventually(lambda: any(m.event_id == self.event_id for m in _since_start(run)), hint=hint)
+
+    def cleanup(self, run: Run) -> None:
+        ours = {message.event_id for message in _since_start(run) if _is_ours(run, message)}
+        # A receipt alone is no licence to redact: a server may hand out an older message's.
+        if (event_id := run.recall("event")) and (message := _read(run, event_id)):
+            if _is_ours(run, message):
+                ours.add(event_id)
+            elif message.body is None and not message.redacted:
+                raise UnexpectedReply(
+                    "The message has no text, yet the server does not say that it is redacted."
+                )
+        for event_id in sorted(ours):
+            run.saw(event_id)
+            run.remember("event", event_id)
+            run.call("chat.matrix.message.redact", room_id=run.target.container, event_id=event_id)
+            run.eventually(partial(_is_redacted, run, event_id), within=5)
+
+
+def _body(run: Run) -> str:
+    return f"Canary {run.tag} is a test message. Canarium redacts it by itself."
+
+
+def _is_ours(run: Run, message: Message) -> bool:
+    return message.sender == run.target.account and run.tag in (message.body or "").split()
+
+
+def _read(run: Run, event_id: str) -> Message | None:
+    message: Message | None = run.call(
+        "chat.matrix.message.read", room_id=run.target.container, event_id=event_id
+    )
+    return message
+
+
+def _is_redacted(run: Run, event_id: str) -> bool:
+    message = _read(run, event_id)
+    return message is not None and message.redacted
+
+
+def _since_start(run: Run) -> Iterator[Message]:
+    start, visited = run.recall("start"), set()
+    while start not in visited:
+        visited.add(start)
+        page: Page = run.call(
+            "chat.matrix.message.list",
+            room_id=run.target.container,
+            start=start,
+            direction="forwards",
+            limit=200,
+        )
+        yield from page.messages
+        if (start := page.next) is None:
+            return
+    raise UnexpectedReply("The room's pages go round in a circle.")
