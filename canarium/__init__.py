@@ -7,8 +7,11 @@ if TYPE_CHECKING:
     from canarium.actions.coverage import HermeticCoverageReport as HermeticCoverageReport
     from canarium.actions.coverage import assess_hermetic_coverage as assess_hermetic_coverage
     from canarium.actions.descriptors import Access as Access
+    from canarium.actions.descriptors import ActionIntentContract as ActionIntentContract
     from canarium.actions.descriptors import Arguments as Arguments
     from canarium.actions.descriptors import HostActionDescriptor as HostActionDescriptor
+    from canarium.actions.descriptors import ProbeResult as ProbeResult
+    from canarium.actions.descriptors import Requirement as Requirement
     from canarium.actions.descriptors import specs_for as specs_for
     from canarium.actions.hooks import hookimpl as hookimpl
     from canarium.actions.session import Call as Call
@@ -37,12 +40,15 @@ if TYPE_CHECKING:
     from canarium.errors import Unreachable as Unreachable
     from canarium.errors import VerificationFailed as VerificationFailed
     from canarium.errors import effect_of_failure as effect_of_failure
+    from canarium.guard.marks import Mark as Mark
     from canarium.providers.http.client import HttpToolClient as HttpToolClient
     from canarium.rules.action_tests import ActionTestError as ActionTestError
     from canarium.rules.action_tests import ActionTestReport as ActionTestReport
     from canarium.rules.action_tests import run_action_tests as run_action_tests
     from canarium.rules.decision import Decision as Decision
     from canarium.rules.engine import Rules as Rules
+    from canarium.runner.agent import ActionResult as ActionResult
+    from canarium.runner.agent import Agent as Agent
     from canarium.scenarios.contract import Scenario as Scenario
     from canarium.scenarios.contract import Target as Target
     from canarium.scenarios.run import Run as Run
@@ -100,6 +106,12 @@ _HOMES = {
     "ConfigPath": "settings",
     "Duration": "settings",
     "ServiceUrl": "settings",
+    "ActionIntentContract": "actions.descriptors",
+    "ProbeResult": "actions.descriptors",
+    "Requirement": "actions.descriptors",
+    "Mark": "guard.marks",
+    "Agent": "runner.agent",
+    "ActionResult": "runner.agent",
 }
 __all__ = sorted(_HOMES)
 

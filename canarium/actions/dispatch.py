@@ -14,7 +14,8 @@ from canarium.actions.intents import describe, perform_once
 from canarium.actions.proposals import REQUEST_ID, Proposal
 from canarium.actions.proposals import Caller as Caller
 from canarium.actions.session import Call, Session
-from canarium.actions.standing import Standing, standing_of
+from canarium.actions.standing import Standing as Standing
+from canarium.actions.standing import standing_of
 from canarium.actions.toolbox import Toolbox
 from canarium.config import Config
 from canarium.errors import (
@@ -27,7 +28,7 @@ from canarium.errors import (
 )
 from canarium.evidence.action_tables import AuditRow, IntentRow
 from canarium.evidence.audit import record_call
-from canarium.evidence.intents import UNUSED, IntentRecord, IntentStatus, move
+from canarium.evidence.intents import IN_FLIGHT, UNUSED, IntentRecord, IntentStatus, move, recover_intents
 from canarium.evidence.store import Store
 from canarium.guard.approvals import Approvals
 from canarium.guard.policy import SecurityPolicy
@@ -135,6 +136,8 @@ class Dispatcher:
         """Make a held call if it is approved, under today's policy. Otherwise only say where it stands."""
         if not (row := self._earlier(caller, request_id)):
             raise InvalidArguments("The workspace has no call with this ID.")
+        if row.status in IN_FLIGHT:
+            recover_intents(self.store)
         answer = Answer()
         if row.status == IntentStatus.APPROVED and row.payload:
             arguments = json.loads(row.payload)
@@ -191,6 +194,12 @@ class Dispatcher:
         for_agent = descriptor.id not in caller.standing_approval
         if for_agent and caller.workspace and not descriptor.tool_name:
             raise DeniedByPolicy("Only scenarios can call this action.")
+        if (
+            for_agent
+            and tool is None
+            and len(usable := self.standing(descriptor, caller.workspace).tools) == 1
+        ):
+            tool = usable[0]  # Any others are denied, so the agent was never offered a choice.
         tool = self.tools.choose(descriptor, caller.profiles, tool, for_agent=for_agent)
         return Proposal(caller, descriptor, tool, self.tools[tool] if tool else None, arguments)
 
