@@ -78,7 +78,8 @@ class MailRoundTrip(Scenario):
         # A relay may wrap the lines or add a footer.
         if not (
             message
-            and (message.subject, message.sender.lower()) == (_subject(run), self.sender.lower())
+            and self._is_from_us(message)
+            and message.subject == _subject(run)
             and _body(run) in " ".join(message.body.split())
         ):
             raise VerificationFailed(detail=repr(message))
@@ -90,7 +91,7 @@ class MailRoundTrip(Scenario):
             # Only the delivered copy accounts for the send. Beside a Sent copy, or a bounce that may be
             # a mere warning of delay, the message can still arrive.
             inboxes = {self.mailbox.name, *(m.name for m in account.having(Role.INBOX, Role.JUNK))}
-            if any(message.mailbox in inboxes and not message.is_bounce for message in found):
+            if any(m.mailbox in inboxes and self._is_from_us(m) and not m.is_bounce for m in found):
                 run.saw(run.tag)
             for message in found:
                 run.call("mail.proton.message.delete", mailbox=message.mailbox, id=message.id)
@@ -110,12 +111,14 @@ class MailRoundTrip(Scenario):
             found += [message for message in listed if self._is_ours(run, message)]
         return found
 
+    def _is_from_us(self, message: Envelope) -> bool:
+        return message.sender.lower() == self.sender.lower()
+
     def _is_ours(self, run: Run, message: Envelope) -> bool:
         tag = re.compile(rf"(?<![\w-]){run.tag}(?![\w-])")
         if tag.search(message.subject):
             # Filters put words before a subject, but so does a person who replies.
-            is_from_us = message.sender.lower() == self.sender.lower()
-            return message.subject == _subject(run) or is_from_us or message.is_bounce
+            return message.subject == _subject(run) or self._is_from_us(message) or message.is_bounce
         if not message.is_bounce:
             return False
         bounce = run.call("mail.proton.message.read", mailbox=message.mailbox, id=message.id)
