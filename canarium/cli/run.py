@@ -1,37 +1,111 @@
 import json
 import sys
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from canarium.cli.options import config_option, json_option, load, verbose_option
+from canarium.errors import CanariumError, Cancelled, ConfigError
+
+if TYPE_CHECKING:
+    from canarium.evidence.runs import RunRecord
+    from canarium.junit import JUnitCase
+    from canarium.runner.plans import Plan
 
 
 @click.command("run")
 @click.argument("scenario_ids", nargs=-1, metavar="[ID]...")
 @click.option("--direct", is_flag=True, help="Run in this process, without Prefect.")
 @json_option
+@click.option(
+    "--junit",
+    metavar="PATH",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the results there, as JUnit XML.",
+)
 @verbose_option
 @config_option
 def command(
-    scenario_ids: tuple[str, ...], direct: bool, as_json: bool, verbose: bool, config: str | None
+    scenario_ids: tuple[str, ...],
+    direct: bool,
+    as_json: bool,
+    junit: Path | None,
+    verbose: bool,
+    config: str | None,
 ) -> None:
     """Run the selected scenarios now, or only those named. Exits 0 if every one passed."""
     from canarium.cli.progress import show_progress
-    from canarium.runner.batch import run_batch
+    from canarium.runner.batch import RunOne, run_batch
     from canarium.runner.lifecycle import RunOptions, run_scenario
     from canarium.runner.signals import cancel_on_signals
 
     assembly = load(config)
     plans = assembly.plans(scenario_ids)
-    with (
-        cancel_on_signals() as cancellation,
-        nullcontext(run_scenario) as run_one,
-        show_progress(verbose=verbose, to_stderr=as_json) as progress,
-    ):
-        records = run_batch(
-            assembly, plans, RunOptions(cancellation=cancellation, progress=progress), run_one
-        )
-    if as_json:
-        click.echo(json.dumps({"runs": [run.model_dump(mode="json") for run in records if run]}, indent=2))
-    sys.exit(0 if all(run and run.outcome == "passed" for run in records) else 1)
+    if (
+        junit
+    ):  # Now too, so that a bad path is refused first and a killed command leaves no older pass behind.
+        _write_junit(junit, plans, [None] * len(plans))
+    launcher = None
+    run_one: RunOne = run_scenario
+    try:
+        with cancel_on_signals() as cancellation, ExitStack() as stack:
+            if not direct:
+                from canarium.flows.session import flow_launcher
+
+                with suppress(Cancelled):  # Each run is then recorded as skipped.
+                    launcher = stack.enter_context(flow_launcher(assembly.config, cancellation, _say))
+                    run_one = launcher.run
+            with show_progress(verbose=verbose, to_stderr=as_json) as progress:
+                options = RunOptions(cancellation=cancellation, progress=progress)
+                records = run_batch(assembly, plans, options, run_one)
+        if as_json:
+            runs = [run.model_dump(mode="json") for run in records if run]
+            click.echo(json.dumps({"runs": runs}, indent=2))
+        if junit:
+            _write_junit(junit, plans, records)
+        status = 0 if all(run and run.outcome == "passed" for run in records) else 1
+    except CanariumError as error:
+        if not (launcher and launcher.gave_up):
+            raise
+        _say(str(error))
+        status = 1
+    if launcher and launcher.gave_up:
+        from canarium.flows.session import exit_now
+
+        exit_now(status)
+    sys.exit(status)
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):
+        click.echo(text, err=True)
+
+
+def _write_junit(path: Path, plans: Sequence["Plan"], records: Sequence["RunRecord | None"]) -> None:
+    from canarium.junit import junit_xml
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(junit_xml("canarium", list(map(_case, plans, records))))
+    except OSError as error:
+        raise ConfigError(f"--junit {path}: {error.strerror}. Choose another path.") from None
+
+
+def _case(plan: "Plan", run: "RunRecord | None") -> "JUnitCase":
+    from canarium.cli.tables import remark
+    from canarium.junit import JUnitCase
+
+    name, suite = plan.scenario_id, f"canarium.{plan.profile}"
+    if run is None or run.outcome is None:
+        return JUnitCase(name, suite, "error", "This command reached no verdict on the scenario.")
+    return JUnitCase(
+        name,
+        suite,
+        "passed" if run.outcome == "passed" else "failure" if run.outcome.is_failure else "skipped",
+        message=": ".join(filter(None, [run.outcome, remark(run)])),
+        details="\n".join(filter(None, [run.hint, f"Run: {run.run_id}"])),
+        seconds=sum(run.phase_seconds.values()),
+    )

@@ -12,6 +12,15 @@ from urllib.parse import urlsplit
 from canarium.config import Table, table_at
 from canarium.errors import ConfigError
 
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+FLOW_SETTINGS = NO_TELEMETRY | {"PREFECT_LOGGING_EXTRA_LOGGERS": ""}
+"""For a process that runs flows. Libraries' logs quote providers, so none is sent to Prefect."""
+
 _CLOUD_API, _CLOUD_UI = "https://api.prefect.cloud/api", "https://app.prefect.cloud"
 
 # Each setting's variable, and its place in prefect.toml.
@@ -49,6 +58,16 @@ class Endpoint:
             return _without_credentials(chosen).rstrip("/")
         url = self.address.replace(_CLOUD_API, _CLOUD_UI).removesuffix("/api").replace("/api/a", "/a")
         return url.replace("/accounts/", "/account/").replace("/workspaces/", "/workspace/")
+
+    def client_environment(self) -> dict[str, str]:
+        """What to add to the environment before Prefect is imported."""
+        # Prefect's five retries would keep a finished run waiting for minutes on a dead server.
+        added = {"PREFECT_CLIENT_MAX_RETRIES": "2"} | FLOW_SETTINGS | self.settings
+        if self.home:
+            bypass = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+            added["no_proxy"] = bypass if bypass == "*" else ",".join(filter(None, [bypass, "127.0.0.1"]))
+            added |= {"PREFECT_HOME": self.home, "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false"}
+        return added
 
 
 def find_endpoint(state_dir: Path) -> Endpoint | None:

@@ -50,6 +50,11 @@ class FlowRun(Created):
     def state_type(self) -> str:
         return self.state.type if self.state else "PENDING"
 
+    @property
+    def since(self) -> datetime | None:
+        """When it entered its state."""
+        return self.state.timestamp if self.state else None
+
 
 class _Orchestrated(BaseModel):
     status: str

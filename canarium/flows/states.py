@@ -33,4 +33,4 @@ def flow_states(config: Config) -> FlowStates | None:
 def flow_run_links(config: Config) -> Callable[[str], str | None]:
     """From a flow run's ID to its page in Prefect's UI, or to None if no server is in use."""
     endpoint = find_endpoint(config.state_dir)
-    return lambda run_id: endpoint and f"{endpoint.ui_url}/runs/flow-run/{quote(run_id, safe='')}"
+    return lambda run_id: f"{endpoint.ui_url}/runs/flow-run/{quote(run_id, safe='')}" if endpoint else None

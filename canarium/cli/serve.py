@@ -1,0 +1,12 @@
+import click
+
+from canarium.cli.options import config_option
+
+
+@click.command("serve")
+@config_option
+def command(config: str | None) -> None:
+    """Run the schedule, Prefect, housekeeping and the API until stopped. An edited config takes effect by itself."""
+    from canarium.cli.serving import serve
+
+    serve(config)

@@ -1,0 +1,138 @@
+"""A Prefect server of Canarium's own: on loopback, behind a password, and never outliving its parent."""
+
+import os
+import secrets
+import subprocess
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from canarium.clients.deadline import Cancellation, Deadline
+from canarium.config import Config
+from canarium.errors import CanariumError, ConfigError, TimedOut
+from canarium.evidence.store import make_state_dir
+from canarium.flows.children import Child, start_child, stop_child
+from canarium.flows.endpoint import NO_TELEMETRY, Endpoint, write_private
+from canarium.flows.rest import PrefectApi, PrefectUnavailable
+from canarium.flows.server_process import GOODBYE_SECONDS
+
+START_SECONDS = 300
+FROZEN_SECONDS = 60
+MAX_LOG_BYTES = 1024 * 1024
+
+
+class OwnServer:
+    """With `scheduling` it has the UI and the scheduler, on `[server] prefect_port`.
+
+    All of a state folder's servers share one database, so that `serve` shows the flow runs of `run`.
+    """
+
+    def __init__(self, config: Config, *, scheduling: bool) -> None:
+        self._config = config
+        self._scheduling = scheduling
+        self._port = config.server.prefect_port if scheduling else 0
+        self._child: Child | None = None
+        self._starting = ExitStack()
+        self.home = config.state_dir / "prefect"
+        self.login_file = self.home / "login"
+        self.log_file = self.home / "server.log"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    def start(self, cancellation: Cancellation) -> Endpoint:
+        """Returns as soon as the address is known; `wait` until it answers. A restart keeps the address."""
+        self.stop()
+        make_state_dir(self._config.state_dir)
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        self._wait_for_turn(cancellation)
+        if not (self.login_file.exists() and self.login_file.read_text(encoding="utf-8").strip()):
+            write_private(self.login_file, f"canarium:{secrets.token_urlsafe(24)}\n")
+        login = self.login_file.read_text(encoding="utf-8-sig").strip()
+
+        is_long = self.log_file.exists() and self.log_file.stat().st_size > MAX_LOG_BYTES
+        with self.log_file.open("wb" if is_long else "ab") as log:
+            self._child = start_child(
+                "canarium.flows.server_process",
+                str(self._port),
+                "scheduling" if self._scheduling else "recording",
+                env=self._environment(login),
+                cwd=self.home,  # Away from a project's .env and prefect.toml.
+                stdout=subprocess.PIPE,
+                stderr=log,
+            )
+        assert self._child.stdout
+        with self._child.stdout as output:
+            answer = output.readline().strip()
+        if answer == b"0":
+            message = (
+                f"Prefect cannot listen on port {self._port}. Choose another port, or set PREFECT_API_URL."
+            )
+            raise ConfigError(self._config.problem("server", "prefect_port", message=message))
+        if not answer.isdigit():
+            raise self._failure()
+        self._port = int(answer)
+        settings = {"PREFECT_API_URL": f"http://127.0.0.1:{self._port}/api", "PREFECT_API_AUTH_STRING": login}
+        self.endpoint = Endpoint(settings, home=str(self.home))
+        return self.endpoint
+
+    def wait(self, cancellation: Cancellation) -> None:
+        patience, api = Deadline(START_SECONDS, cancellation), PrefectApi(self.endpoint, 1)
+        with self._starting, suppress(TimedOut):
+            while self.is_alive:
+                with suppress(PrefectUnavailable):
+                    api.send("GET", "/health")
+                    return
+                patience.sleep(0.05)
+        raise self._failure()
+
+    def answers(self) -> bool:
+        """False for a server that is frozen rather than slow."""
+        with suppress(PrefectUnavailable):
+            return PrefectApi(self.endpoint, FROZEN_SECONDS).send("GET", "/health").is_success
+        return False
+
+    def stop(self) -> None:
+        with self._starting:
+            if self._child:
+                stop_child(self._child, GOODBYE_SECONDS + 1)
+
+    def _wait_for_turn(self, cancellation: Cancellation) -> None:
+        """Two servers that migrate one database at once both fail."""
+        lock, patience = FileLock(self.home / "start.lock", thread_local=False), Deadline(600, cancellation)
+        with suppress(TimedOut):
+            while True:
+                with suppress(Timeout):
+                    self._starting.enter_context(lock.acquire(timeout=0))
+                    return
+                patience.sleep(0.1)
+        raise self._failure()
+
+    def _failure(self) -> CanariumError:
+        return CanariumError(f"Prefect's server did not start. Its log is {self.log_file}.")
+
+    def _environment(self, login: str) -> dict[str, str]:
+        settings = {
+            "PREFECT_HOME": str(self.home),
+            "PREFECT_SERVER_API_AUTH_STRING": login,
+            "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true",
+            "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+            "PREFECT_SERVER_UI_API_URL": "/api",
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self.home / "ui"),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+            "PREFECT_LOGGING_LEVEL": "WARNING",
+        }
+        if (retention := self._config.canary.retention) is not None:
+            settings["PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED"] = "events,flow_runs"
+            settings["PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD"] = f"PT{max(retention, 7200):.0f}S"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        return inherited | NO_TELEMETRY | settings

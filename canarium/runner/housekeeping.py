@@ -1,0 +1,155 @@
+"""The chores that keep an unattended installation honest. None of them needs Prefect."""
+
+import threading
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, select, update
+
+from canarium.clients.deadline import Cancellation, Deadline
+from canarium.errors import ActionError, CanariumError, Cancelled
+from canarium.evidence.leases import acquire
+from canarium.evidence.leftovers import open_leftovers
+from canarium.evidence.outbox import NoticeKind, enqueue
+from canarium.evidence.retention import prune
+from canarium.evidence.runs import standing_of
+from canarium.evidence.tables import LeftoverRow, StandingRow
+from canarium.runner.assembly import Assembly
+from canarium.runner.notices import deliver_notices
+from canarium.runner.report import is_stale
+from canarium.runner.sweep import lease_name, sweep
+
+INTERVAL_SECONDS = 60
+PING_SECONDS = 20
+
+Chore = Callable[[Assembly, Cancellation], object]
+
+
+class Housekeeper:
+    """Gives each chore a thread of its own, so that a slow one holds up no other."""
+
+    def __init__(
+        self, cancellation: Cancellation, say: Callable[[str], None], more: Mapping[str, Chore] = {}
+    ) -> None:
+        self._chores: dict[str, Chore] = {
+            "sweep": lambda assembly, cancellation: sweep(assembly, cancellation=cancellation),
+            "notices": lambda assembly, _: send_notices(assembly),
+            "heartbeat": ping_heartbeat,
+            "pruning": lambda assembly, _: prune_runs(assembly),
+            **more,
+        }
+        self._cancellation = cancellation
+        self._say = say
+        self._threads: dict[str, threading.Thread] = {}
+        self.trouble: dict[str, str] = {}
+        """Why each chore failed, if it did the last time. Safe to show on a terminal."""
+
+    def begin_round(self, assembly: Assembly) -> None:
+        """Start each chore that is not still at work."""
+        for name in self._chores:
+            if name not in self._threads or not self._threads[name].is_alive():
+                self._threads[name] = threading.Thread(target=self._do, args=(name, assembly), daemon=True)
+                self._threads[name].start()
+
+    def wait(self) -> None:
+        for thread in self._threads.values():
+            thread.join()
+
+    def _do(self, name: str, assembly: Assembly) -> None:
+        try:
+            self._chores[name](assembly, self._cancellation)
+        except Cancelled:
+            return
+        except Exception as error:
+            why = str(error) if isinstance(error, CanariumError) else f"{type(error).__name__}."
+            if self.trouble.get(name) != why:
+                self._say(f"Housekeeping ({name}): {why}")
+            self.trouble[name] = why
+        else:
+            if self.trouble.pop(name, None):
+                self._say(f"Housekeeping ({name}) works again.")
+
+
+def start_watching(assembly: Assembly) -> None:
+    """Give each scheduled scenario a standing, so that one which never runs goes stale too."""
+    if not assembly.config.canary.enabled:
+        return
+    with assembly.store.read() as session:
+        known = {standing.scenario_id for standing in _standings(assembly, session)}
+    for scenario_id in set(assembly.selected) - known:
+        if lease := acquire(assembly.store, lease_name(scenario_id, assembly.profile), "sweep"):
+            with lease, lease.write() as session:
+                standing_of(session, scenario_id, assembly.profile, assembly.store.now())
+
+
+def send_notices(assembly: Assembly) -> None:
+    """Raise the alarms that are due, once each, and deliver all that is waiting."""
+    start_watching(assembly)
+    with assembly.store.write() as session:
+        now = assembly.store.now()
+        for standing in _standings(assembly, session):
+            _note_staleness(assembly, session, standing, now)
+        for leftover in open_leftovers(session):
+            _note_leftover(assembly, session, leftover, now)
+    if waiting := deliver_notices(assembly.config, assembly.store):
+        raise CanariumError(f"Notices still undelivered: {waiting}. Try `canarium notify test`.")
+
+
+def ping_heartbeat(assembly: Assembly, cancellation: Cancellation) -> None:
+    """Silence is the alarm, so an installation that cannot store a verdict stays silent."""
+    if (url := assembly.config.heartbeat_url) is None:
+        return
+    from canarium.clients.http import HttpClient
+    from canarium.clients.logs import silence
+
+    silence("httpx")
+    if lease := acquire(assembly.store, "heartbeat", "heartbeat"):
+        try:
+            with lease, HttpClient(Deadline(PING_SECONDS, cancellation)) as client:
+                client.request("GET", url.get_secret_value()).ok()
+        except ActionError as error:
+            raise CanariumError(f"The ping of canary.heartbeat_url failed: {error.error_class}.") from None
+
+
+def prune_runs(assembly: Assembly) -> None:
+    if (retention := assembly.config.canary.retention) is not None:
+        prune(assembly.store, assembly.store.now() - timedelta(seconds=retention))
+
+
+def _standings(assembly: Assembly, session: Session) -> list[StandingRow]:
+    return list(session.exec(select(StandingRow).filter_by(target_profile=assembly.profile)))
+
+
+def _note_staleness(assembly: Assembly, session: Session, standing: StandingRow, now: datetime) -> None:
+    name, since = standing.scenario_id, standing.evidence_at
+    stale = is_stale(assembly, standing, now)
+    if stale == standing.stale_notified:
+        return
+    # Only if the row is as we read it: a verdict, or another machine's housekeeping, may have come since.
+    unchanged = update(StandingRow).filter_by(
+        scenario_id=name, target_profile=assembly.profile, evidence_at=since, stale_notified=not stale
+    )
+    if session.exec(unchanged.values(stale_notified=stale)).rowcount and stale:
+        last = (
+            f"Its latest evidence is from {since:%Y-%m-%d %H:%M} UTC." if since else "It has no evidence yet."
+        )
+        advice = "Check that `canarium serve`, or Prefect and its worker, are running."
+        lines = (f"{name} is overdue. {last}", advice, f"Profile: {assembly.profile}")
+        enqueue(session, now, NoticeKind.STALE, name, *lines)
+
+
+def _note_leftover(assembly: Assembly, session: Session, leftover: LeftoverRow, now: datetime) -> None:
+    name = leftover.scenario_id
+    if leftover.notified or not assembly.is_watched(name, leftover.target_profile):
+        return
+    timing = assembly.timing(name)
+    # By then its run has ended, a late write has had its time, and a sweep has looked again.
+    patience = timing.timeout + timing.cleanup_timeout + timing.settle + 2 * INTERVAL_SECONDS
+    if now <= leftover.created_at + timedelta(seconds=patience):
+        return
+    untold = update(LeftoverRow).filter_by(tag=leftover.tag).where(col(LeftoverRow.notified).is_(False))
+    if session.exec(untold.values(notified=True)).rowcount:
+        what = f"The test item {leftover.tag} of {name} is still not proven gone."
+        why = f"{leftover.error_class}: {leftover.hint}" if leftover.hint else "Its cleanup has not ended."
+        where = (f"Profile: {leftover.target_profile}", "`canarium leftovers` says where it is.")
+        enqueue(session, now, NoticeKind.LEFTOVER, name, what, why, *where)

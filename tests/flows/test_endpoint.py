@@ -1,0 +1,72 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from canarium.config import load_config
+from canarium.fakes.server import FakeServer, Response
+from canarium.flows.endpoint import Endpoint, announce, configured_endpoint, find_endpoint, serving
+from canarium.flows.states import flow_run_links, flow_states
+
+ASK_PREFECT = "from prefect.settings import get_current_settings as s; print(s().api.url, s().ui_url)"
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    (tmp_path / "canarium.toml").touch()
+    (tmp_path / ".canarium").mkdir()
+    return load_config()
+
+
+def test_with_no_server_in_use_there_is_no_reader_and_no_link(config):
+    assert (flow_states(config), flow_run_links(config)("id")) == (None, None)
+
+
+def test_settings_rank_and_give_the_ui_address_as_in_prefect_itself(config, tmp_path, monkeypatch):
+    cloud = "https://api.prefect.cloud/api/accounts/a/workspaces/w"
+    for name, text, url in [
+        ("profiles.toml", 'active = "p"\n[profiles.p]\nPREFECT_API_URL = "{}"', cloud),
+        ("pyproject.toml", '[tool.prefect]\napi.url = "{}"', "http://127.0.0.1:2/api"),
+        ("prefect.toml", 'api.url = "{}"', "http://127.0.0.1:3/under/api"),
+        (".env", "PREFECT_API_URL={}", "http://127.0.0.1:4/api"),
+    ]:
+        (tmp_path / name).write_text(text.format(url))
+        theirs = subprocess.run([sys.executable, "-c", ASK_PREFECT], capture_output=True, text=True).stdout
+        assert (
+            theirs.split() == [configured_endpoint().api_url, configured_endpoint().ui_url] and url in theirs
+        )
+    monkeypatch.setenv("PREFECT_API_URL", "http://user:secret@127.0.0.1:5/api")
+    assert flow_run_links(config)("a/b") == "http://127.0.0.1:5/runs/flow-run/a%2Fb"
+
+
+def test_serves_server_is_in_use_only_while_serve_lives(config):
+    endpoint = Endpoint({"PREFECT_API_URL": "http://127.0.0.1:1/api"})
+    with serving(config.state_dir):
+        announce(config.state_dir, endpoint)
+        assert find_endpoint(config.state_dir) == endpoint
+    announce(config.state_dir, endpoint)
+    assert find_endpoint(config.state_dir) is None
+
+
+def test_an_api_key_and_custom_headers_are_sent(config, monkeypatch):
+    class Cloud(FakeServer):
+        def handle(self, request):
+            if (request.headers["authorization"], request.headers["x-team"]) != ("Bearer key", "ops"):
+                return Response(401)
+            return Response(200, json.dumps([{"id": "one", "state": {"type": "CRASHED"}}]).encode())
+
+    with Cloud() as cloud:
+        monkeypatch.setenv("PREFECT_API_URL", f"{cloud.url}/api/accounts/a/workspaces/w")
+        monkeypatch.setenv("PREFECT_API_KEY", "key")
+        monkeypatch.setenv("PREFECT_CLIENT_CUSTOM_HEADERS", '{"X-Team": "ops"}')
+        assert flow_states(config)(["one"]) == {"one": "CRASHED"}
+
+
+def test_a_server_that_never_answers_reads_as_unreachable(config, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/api")
+        assert flow_states(config)(["one"]) is None

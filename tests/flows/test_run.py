@@ -1,0 +1,171 @@
+"""`canarium run` on a Prefect server that is already there."""
+
+import json
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from canarium.fakes.caldav import CalDavProxy
+from canarium.fakes.faults import Fault
+from canarium.flows.deployments import reconcile, scenario_deployments
+from canarium.flows.naming import tagged_scenario
+from canarium.flows.rest import State
+from canarium.flows.states import flow_run_links, flow_states
+from canarium.ports import free_port, wait_for_port
+from canarium.testing import Harness
+from tests.support.prefect_servers import (
+    SCENARIO,
+    Serve,
+    ask,
+    eventually,
+    held_write,
+    point_at,
+    prefect_server,
+    task_states,
+)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with prefect_server(tmp_path_factory.mktemp("prefect"), scheduling=False) as server:
+        yield server
+
+
+@pytest.fixture
+def api(server, monkeypatch, tmp_path):
+    point_at(server, monkeypatch, tmp_path / "home")
+    return server.api
+
+
+def test_a_pass_on_radicale_is_a_completed_flow_of_three_tasks_with_its_evidence(calendar_canary, dav, api):
+    done = calendar_canary.command("run", "--json", "--junit", "out/junit.xml")
+    (run,) = json.loads(done.stdout)["runs"]
+    assert (done.returncode, run["outcome"], dav.items()) == (0, "passed", [])
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["passed"]
+
+    flow_run_id = run["prefect_flow_run_id"]
+    (flow_run,) = ask(api, "flow_runs", flow_runs={"id": {"any_": [flow_run_id]}})
+    assert (flow_run["state_type"], flow_run["parent_task_run_id"]) == ("COMPLETED", None)
+    assert flow_run["name"].startswith(f"{SCENARIO} 2")
+    assert set(flow_run["tags"]) == {"canarium", "profile:test", f"scenario:{SCENARIO}"}
+    tasks = [("exercise", "COMPLETED"), ("verify", "COMPLETED"), ("cleanup", "COMPLETED")]
+    eventually(lambda: task_states(api, flow_run_id) == tasks)
+    (artifact,) = ask(api, "artifacts", artifacts={"flow_run_id": {"any_": [flow_run_id]}})
+    evidence = {row["field"]: row["value"] for row in json.loads(artifact["data"])}
+    assert (evidence["outcome"], evidence["run_id"]) == ("passed", run["run_id"])
+
+    (case,) = ElementTree.parse(calendar_canary.folder / "out/junit.xml").iter("testcase")
+    assert (case.get("name"), [child.tag for child in case]) == (SCENARIO, ["system-out"])
+    config = calendar_canary.assembly().config
+    assert flow_states(config)([flow_run_id]) == {flow_run_id: "COMPLETED"}
+    assert flow_run_links(config)(flow_run_id) == f"{api.endpoint.ui_url}/runs/flow-run/{flow_run_id}"
+
+
+def test_xandikos_passes_through_prefect(tmp_path, api):
+    port = free_port()
+    command = [
+        sys.executable,
+        "-m",
+        "xandikos",
+        "serve",
+        "--defaults",
+        "-d",
+        tmp_path / "dav",
+        "-l",
+        "127.0.0.1",
+    ]
+    with subprocess.Popen([*command, "-p", str(port)], stderr=subprocess.DEVNULL) as xandikos:
+        try:
+            assert wait_for_port(port, xandikos)
+            with CalDavProxy(f"http://127.0.0.1:{port}", home="/user/calendars/") as dav:
+                dav.add_calendar("canary")
+                canary = Harness(tmp_path, SCENARIO, dav.tool_table(), calendar_name="canary")
+                assert (canary.command("run").returncode, dav.items()) == (0, [])
+        finally:
+            xandikos.kill()
+    assert api.flow_run(canary.runs()[0].prefect_flow_run_id).state_type == "COMPLETED"
+
+
+def test_a_failure_is_a_failed_flow_and_a_failed_junit_case(calendar_canary, dav, api):
+    dav.faults.add(Fault.IGNORE_DELETE)
+    calendar_canary.configure(cleanup_attempts=1)
+    assert calendar_canary.command("run", "--junit", "junit.xml").returncode == 1
+    flow_run_id = calendar_canary.runs()[0].prefect_flow_run_id
+    state = api.flow_run(flow_run_id).state
+    assert state.type == "FAILED" and state.message.startswith("cleanup_failed: NotProvenGone in cleanup.")
+    eventually(lambda: task_states(api, flow_run_id)[2:] == [("cleanup", "FAILED")])
+    (failure,) = ElementTree.parse(calendar_canary.folder / "junit.xml").iter("failure")
+    assert failure.get("message").startswith("cleanup_failed")
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, "from Prefect"])
+def test_a_cancel_cleans_up_first(calendar_canary, dav, api, how):
+    with held_write(dav) as written, calendar_canary.start("run") as process:
+        written()
+        flow_run_id = calendar_canary.runs()[0].prefect_flow_run_id
+        if how == "from Prefect":
+            api.set_state(flow_run_id, State(type="CANCELLING"), force=False)
+        else:
+            process.send_signal(how)
+        assert process.wait(120) == 1
+    assert (calendar_canary.runs()[0].outcome, dav.items()) == ("skipped", [])
+    assert api.flow_run(flow_run_id).state_type == "CANCELLED"
+
+
+def test_a_prefect_profile_names_the_server(calendar_canary, server, monkeypatch, tmp_path):
+    settings = "".join(f'{name} = "{value}"\n' for name, value in server.endpoint.settings.items())
+    (tmp_path / "profiles.toml").write_text(f'active = "team"\n[profiles.team]\n{settings}')
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    assert calendar_canary.command("run").returncode == 0
+    assert server.api.flow_run(calendar_canary.runs()[0].prefect_flow_run_id).state_type == "COMPLETED"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("PREFECT_API_URL", "http://127.0.0.1:{port}/api", "is unreachable"),
+        ("PREFECT_API_AUTH_STRING", "canarium:wrong", "refused the credentials"),
+    ],
+)
+def test_a_server_that_cannot_be_used_is_named_and_nothing_runs(
+    calendar_canary, api, monkeypatch, name, value, cause
+):
+    monkeypatch.setenv(name, value.format(port=free_port()))
+    done = calendar_canary.command("run", "--json")
+    assert (done.returncode, done.stdout, calendar_canary.runs()) == (1, "", [])
+    assert cause in done.stderr and "--direct" in done.stderr and "Traceback" not in done.stderr
+    assert flow_states(calendar_canary.assembly().config)([]) is None
+
+
+def test_a_direct_run_and_the_report_import_nothing_of_prefect(calendar_canary, api, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    for arguments in (("run", "--direct"), ("report",)):
+        done = calendar_canary.command(*arguments)
+        imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+        assert done.returncode == 0 and "canarium" in imported and "prefect" not in imported
+
+
+def test_serve_on_a_shared_server_removes_its_own_orphans_and_nobody_elses(calendar_canary, api):
+    canary = calendar_canary
+    (canary.folder / "more.yaml").write_text(
+        "schema_version: 1\nscenarios:\n  later.on:\n    actions: [calendar.event.read]\n"
+    )
+    canary.document["server"] = {"port": 0}
+    canary.configure(scenario_files=["more.yaml"], scenario_ids=[SCENARIO, "later.on"])
+    with canary.assembly() as assembly:
+        theirs = reconcile(api, scenario_deployments(assembly, "by:another"), "by:another")
+
+    def ours():
+        found = [d for d in ask(api, "deployments") if d["id"] not in theirs]
+        return sorted(tagged_scenario(deployment["tags"]) for deployment in found)
+
+    with Serve(canary) as serve:
+        assert ours() == [SCENARIO, "later.on"] and not (canary.folder / ".canarium/prefect").exists()
+        assert f"Prefect UI: {api.endpoint.ui_url}" in serve.output()
+        canary.configure(scenario_ids=["later.on"])
+        eventually(lambda: ours() == ["later.on"])
+    assert serve.process.returncode == 0
+    assert theirs.keys() <= {deployment["id"] for deployment in ask(api, "deployments")}
