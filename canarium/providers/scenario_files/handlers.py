@@ -26,7 +26,11 @@ def handle(config: Config, bound: BoundStep, writes: bool, call: Call, arguments
     with effect_of_failure(Effect.NONE):
         values = arguments.values | referenced(config, step.request)
     if step.call:
-        result = call.connect(mcp.connect).call_tool(step.call, fill(step.arguments, values)).ok()
+        result = call.connect(mcp.connect).call_tool(step.call, fill(step.arguments, values))
+        if result.is_error and bound.phase == "verify" and step.within:
+            # MCP has no 404, so a tool's error is also how a lagging service says "not yet".
+            raise bound.mismatch("The tool kept answering with an error.", result.text)
+        result.ok()
         return Answer(decoded(result.text) if result.structured is None else result.structured)
     if step.run:
         return _run(config, bound, call, values)

@@ -18,6 +18,7 @@ from canarium.scenarios.yaml.format import Definition
 from canarium.scenarios.yaml.replies import scalars, shown
 from canarium.scenarios.yaml.steps import BoundStep, Item
 from canarium.scenarios.yaml.templates import Values, fill, is_reference, texts, variables
+from canarium.settings import ToolSettings
 
 LISTING_LAG_SECONDS = 3
 MAX_KEPT_CHARACTERS = 2000
@@ -190,7 +191,8 @@ class StepScenario(Scenario):
 
     def _tools(self, phase: str) -> list[dict[str, object]]:
         names = {bound.step.tool for bound in self._phase(phase) if bound.step.tool}
-        return [self.config.tools[name] for name in sorted(names)]
+        tables = [self.config.tools[name] for name in sorted(names)]
+        return [{k: v for k, v in table.items() if k not in ToolSettings.model_fields} for table in tables]
 
 
 def _lag(bound: BoundStep) -> float:
