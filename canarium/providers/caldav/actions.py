@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor, Requirement
 from canarium.actions.session import Call
 from canarium.providers.caldav.models import Account, Event
 from canarium.providers.caldav.settings import CalDavTool
@@ -69,9 +69,18 @@ def delete_event(call: Call, one: OneEvent) -> None:
     call.connect(_connect).delete(one.calendar, one.uid)
 
 
+def probe(call: Call) -> None:
+    list_calendars(call, Arguments())
+
+
 _descriptor = partial(
     HostActionDescriptor,
     tool_types=("caldav",),
+    probe=probe,
+    requirements=(
+        Requirement("workspace_tool", "caldav", "A tool of this type."),
+        Requirement("credential_reference", "password", "The account's password, or an app password."),
+    ),
     setup_hint='Add a tool of type "caldav" to one of the workspace\'s profiles.',
     recovery_hint="Check the CalDAV server and the tool's password.",
     documentation="docs/providers/caldav.md",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Protocol, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor, Requirement
 from canarium.actions.session import Call
 from canarium.providers.google.models import Calendar, Event, FileContent, Search
 from canarium.providers.google.settings import FileId, GoogleTool, Query
@@ -115,10 +115,26 @@ def read_file(call: Call, one: OneFile) -> FileContent:
     return call.connect(_drive).read(one.file_id)
 
 
+def probe_calendars(call: Call) -> None:
+    list_calendars(call, Listing())
+
+
+def probe_drive(call: Call) -> None:
+    # A word that no file holds, so that the answer is one empty page.
+    search_files(call, FileSearch(query=uuid.uuid4().hex))
+
+
 _read = partial(
     HostActionDescriptor,
     access=Access.READ,
     tool_types=("google", "mcp"),
+    probe=probe_calendars,
+    requirements=(
+        Requirement("workspace_tool", "google", "A tool of this type, or a Google MCP server."),
+        Requirement(
+            "credential_reference", "credentials_file", "Unless an MCP server holds the credentials."
+        ),
+    ),
     setup_hint='Add a tool of type "google", or a Google MCP server, to one of the workspace\'s profiles.',
     recovery_hint="Check the Google account's token and what is shared with it.",
     documentation="docs/providers/google.md",
@@ -170,6 +186,7 @@ DRIVE_DESCRIPTORS = [
         tool_name="search_google_drive",
         summary="Search Google Drive for files.",
         handler=search_files,
+        probe=probe_drive,
         arguments=FileSearch,
     ),
     _read(
@@ -177,6 +194,7 @@ DRIVE_DESCRIPTORS = [
         tool_name="read_google_drive_file",
         summary="Read a Google Drive file by its ID. Binary content comes as base64.",
         handler=read_file,
+        probe=probe_drive,
         arguments=OneFile,
     ),
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import UUID4, Field
 
-from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor, Requirement
 from canarium.actions.session import Call
 from canarium.providers.linear.models import Account, Issue, StateType
 from canarium.providers.linear.settings import LinearTool
@@ -97,9 +97,18 @@ def move_todo(call: Call, move: TodoMove) -> Issue:
     return linear.move(team, linear.project(team, move.project), move.id, move.state)
 
 
+def probe(call: Call) -> None:
+    list_teams(call, Arguments())
+
+
 _descriptor = partial(
     HostActionDescriptor,
     tool_types=("linear",),
+    probe=probe,
+    requirements=(
+        Requirement("workspace_tool", "linear", "A tool of this type."),
+        Requirement("credential_reference", "api_key", "A Linear API key."),
+    ),
     setup_hint='Add a tool of type "linear" to one of the workspace\'s profiles.',
     recovery_hint="Check Linear's status and the tool's API key.",
     documentation="docs/providers/linear.md",

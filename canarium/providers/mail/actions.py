@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
+from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor, Requirement
 from canarium.actions.session import Call
 from canarium.errors import Effect, Misconfigured
 from canarium.providers.mail.models import Account, Envelope, Message, Receipt
@@ -69,6 +69,12 @@ def send_message(call: Call, new: NewMessage) -> Receipt:
     return receipt
 
 
+def probe_sending(call: Call) -> None:
+    from canarium.providers.mail.smtp import try_signing_in
+
+    try_signing_in(call.settings(MailTool), call.deadline)
+
+
 def list_messages(call: Call, search: Search) -> list[Envelope]:
     return call.connect(_connect).search(search.mailbox, search.contains, search.limit)
 
@@ -81,9 +87,18 @@ def delete_message(call: Call, one: OneMessage) -> None:
     call.connect(_connect).delete(one.mailbox, one.id)
 
 
+def probe(call: Call) -> None:
+    list_mailboxes(call, Arguments())
+
+
 _descriptor = partial(
     HostActionDescriptor,
     tool_types=("mail",),
+    probe=probe,
+    requirements=(
+        Requirement("workspace_tool", "mail", "A tool of this type."),
+        Requirement("credential_reference", "password", "The password for IMAP and SMTP."),
+    ),
     setup_hint='Add a tool of type "mail" to one of the workspace\'s profiles.',
     recovery_hint="Check that Bridge or the mail server is running, and the tool's password and `ca_file`.",
     documentation="docs/providers/mail.md",
@@ -102,6 +117,7 @@ DESCRIPTORS = [
         tool_name="send_mail",
         summary="Send a plain-text message to one address.",
         handler=send_message,
+        probe=probe_sending,
         arguments=NewMessage,
         access=Access.WRITE,
     ),

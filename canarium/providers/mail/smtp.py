@@ -51,6 +51,13 @@ def submit(tool: MailTool, deadline: Deadline, receipt: Receipt, message: bytes)
             smtp.putcmd("QUIT")
 
 
+def try_signing_in(tool: MailTool, deadline: Deadline) -> None:
+    with _errors(), closing(_open(tool, deadline)) as smtp:
+        _sign_in(smtp, tool)
+        with suppress(OSError):
+            smtp.putcmd("QUIT")
+
+
 def _open(tool: MailTool, deadline: Deadline) -> smtplib.SMTP:
     where, timeout = (tool.smtp_host, tool.smtp_port, _OUR_NAME), min(GREETING_SECONDS, deadline.remaining())
     if (tool.smtp_tls or tool.tls) == "implicit":
