@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor, Requirement
+from canarium.actions.descriptors import (
+    Access,
+    ActionIntentContract,
+    Arguments,
+    HostActionDescriptor,
+    Requirement,
+)
 from canarium.actions.session import Call
 from canarium.errors import Effect, Misconfigured
 from canarium.providers.mail.models import Account, Envelope, Message, Receipt
@@ -120,6 +126,9 @@ DESCRIPTORS = [
         probe=probe_sending,
         arguments=NewMessage,
         access=Access.WRITE,
+        intent=ActionIntentContract(
+            provider="mail", recipient=lambda new: new.to, receipt=lambda sent: sent.message_id
+        ),
     ),
     _descriptor(
         id="mail.proton.message.list",
