@@ -7,6 +7,7 @@ from importlib.resources import files
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
+from humanize import naturaltime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -28,6 +29,12 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals["style"] = Markup(_STYLE)
+    templates.filters.update(
+        ago=naturaltime,
+        utc=lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC",
+        duration=lambda run: sum(run.phase_seconds.values()),
+        seconds=lambda amount: f"{amount * 1000:.0f} ms" if amount < 1 else f"{amount:.1f} s",
+    )
     return templates
 
 

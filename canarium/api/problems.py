@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from canarium.api.pages import page, wants_page
@@ -15,11 +14,8 @@ from canarium.runner.report import MAX_LIMIT
 _RULES = {
     "limit": f"limit must be a whole number from 1 to {MAX_LIMIT}.",
     "cursor": "cursor must be the next_cursor of an earlier page.",
+    "refresh": "refresh must be a number of seconds from 10 to 3600.",
 }
-
-
-class Problem(BaseModel):
-    error: str
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,0 +1,73 @@
+"""Everything about the installation in one reply."""
+
+from datetime import datetime
+from importlib.metadata import version
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlmodel import col, select
+
+from canarium.actions.capabilities import Capabilities
+from canarium.evidence.tables import NoticeRow
+from canarium.flows.endpoint import find_endpoint
+from canarium.guard.gateway import Posture
+from canarium.runner.assembly import Assembly
+from canarium.runner.report import DEFAULT_LIMIT, PrefectStatus, Report
+
+RECENT_RUNS = 10
+
+
+class Service(BaseModel):
+    status: Literal["ok"] = Field(
+        description="Of this process. For the canaries, see `canaries.summary.healthy`."
+    )
+    version: str
+    started_at: datetime
+    uptime_seconds: float
+
+
+class Prefect(BaseModel):
+    status: PrefectStatus
+    ui_url: str | None
+
+
+class Notice(BaseModel):
+    kind: str
+    title: str
+    created_at: datetime
+
+
+class Notices(BaseModel):
+    undelivered: int
+    oldest: list[Notice] = Field(description=f"Up to {DEFAULT_LIMIT} of them.")
+
+
+class ServiceStatus(BaseModel):
+    service: Service
+    canaries: Report
+    capabilities: Capabilities
+    prefect: Prefect
+    notices: Notices
+    gateway: Posture
+
+
+def build_status(
+    assembly: Assembly, report: Report, capabilities: Capabilities, started_at: datetime
+) -> ServiceStatus:
+    with assembly.store.read() as session:
+        rows = session.exec(select(NoticeRow).order_by(col(NoticeRow.id)).limit(DEFAULT_LIMIT))
+        oldest = [Notice.model_validate(row, from_attributes=True) for row in rows]
+    endpoint = find_endpoint(assembly.config.state_dir)
+    return ServiceStatus(
+        service=Service(
+            status="ok",
+            version=version("canarium"),
+            started_at=started_at,
+            uptime_seconds=(report.summary.generated_at - started_at).total_seconds(),
+        ),
+        canaries=report,
+        capabilities=capabilities,
+        prefect=Prefect(status=report.summary.prefect, ui_url=endpoint.ui_url if endpoint else None),
+        notices=Notices(undelivered=report.summary.undelivered_notices, oldest=oldest),
+        gateway=assembly.guard.gateway.posture,
+    )
