@@ -25,6 +25,7 @@ class Catalog:
     specs: dict[str, ActionSpec] = field(default_factory=dict)
     descriptors: dict[str, HostActionDescriptor] = field(default_factory=dict)
     scenarios: dict[str, type["Scenario"]] = field(default_factory=dict)
+    declarations: dict[str, type["Scenario"]] = field(default_factory=dict)
     tool_types: dict[str, type[ToolSettings]] = field(default_factory=dict)
     origins: dict[tuple[str, str], str] = field(default_factory=dict)
     """The plugin that contributed each (kind, ID). Kinds: action, descriptor, scenario, tool, tool type."""
@@ -36,8 +37,8 @@ class Catalog:
         for spec in self.specs.values():
             if spec.canary_scenario:
                 named.setdefault(spec.canary_scenario, []).append(spec.id)
-        implemented = {name: tuple(scenario.action_ids) for name, scenario in self.scenarios.items()}
-        return dict(sorted(({name: tuple(ids) for name, ids in named.items()} | implemented).items()))
+        claimed = {name: tuple(s.action_ids) for name, s in (self.declarations | self.scenarios).items()}
+        return dict(sorted(({name: tuple(ids) for name, ids in named.items()} | claimed).items()))
 
 
 def installed_plugins() -> dict[str, object]:
@@ -81,7 +82,10 @@ def build_catalog(plugins: Mapping[str, object], config: Config | None = None) -
         if descriptor.tool_name:
             add("tool", origin, descriptor.tool_name, descriptor, tools)
     for origin, scenario in _contributions(manager.hook.canarium_scenarios, config):
-        add("scenario", origin, scenario.id, scenario, catalog.scenarios)
+        if scenario.is_declaration:
+            add("declaration", origin, scenario.id, scenario, catalog.declarations)
+        else:
+            add("scenario", origin, scenario.id, scenario, catalog.scenarios)
     for origin, (name, model) in _contributions(manager.hook.canarium_tool_types, config):
         add("tool type", origin, name, model, catalog.tool_types)
 
@@ -128,6 +132,9 @@ def _descriptor_problems(catalog: Catalog) -> Iterator[str]:
 
 
 def _scenario_problems(catalog: Catalog) -> Iterator[str]:
+    for name, declaration in catalog.declarations.items():
+        for text in _unknown(declaration.action_ids, catalog.specs, "action"):
+            yield f"{catalog.origins['declaration', name]}: scenario {name!r}: {text}"
     for scenario in catalog.scenarios.values():
         found = _unknown(scenario.action_ids, catalog.specs, "action")
         found += _unknown(scenario.descriptor_ids(), catalog.descriptors, "descriptor")

@@ -34,6 +34,8 @@ class Scenario:
     also_calls: ClassVar[tuple[str, ...]] = ()
     """Descriptors that it may call besides, without claiming them."""
     read_only: ClassVar[bool] = False
+    is_declaration: ClassVar[bool] = False
+    """It only names its actions. Runs are `not_established` until a scenario with this ID implements it."""
     evidence_kind: ClassVar[EvidenceKind] = EvidenceKind.OPERATIONAL
     settings_model: ClassVar[type[Settings]] = Settings
     """Its keys in `[canary]`, which its own table can override."""

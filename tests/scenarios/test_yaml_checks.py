@@ -141,8 +141,16 @@ def test_a_duplicate_id_names_its_owner(tmp_path):
     canary.configure(scenario_files=["scenarios.yaml"])
     save(tmp_path, example(), **{"calendar.round.trip": example()})
     assert "already belongs to canarium.providers.caldav" in problems(canary)[0]
-    save(tmp_path, example(), **{"a.b": {"actions": ["x.y"]}, "c.d": {"actions": ["x.y"]}})
-    assert "a.b in scenarios.yaml already declares this" in problems(canary)[0]
+
+
+def test_a_declaration_can_name_anyones_action_and_gives_way_to_an_implementation(tmp_path):
+    canary = yaml_canary(tmp_path, TOOL)
+    actions = ("x.y", "tracker.issue.create", "calendar.event.read")
+    declarations = {"a.b": {"actions": list(actions)}, "calendar.round.trip": {"actions": [actions[-1]]}}
+    save(tmp_path, example(), **declarations)
+    with canary.assembly() as assembly:
+        assert (assembly.plan("a.b").action_ids, assembly.plan("a.b").scenario) == (actions, None)
+        assert len(assembly.catalog.declared["calendar.round.trip"]) > 1
 
 
 def test_a_step_declares_its_action_unless_someone_has_and_agents_see_no_step(tmp_path):

@@ -77,21 +77,13 @@ class _Loader:
         elif problems := list(scenario_problems(scenario_id, definition)):
             yield from problems
         else:
-            yield from self._declare(Path(file.name).name, scenario_id, definition)
-            if not definition.is_declaration:
-                self.found.scenarios.append(self._implement(file, scenario_id, definition))
-
-    def _declare(self, owner: str, scenario_id: str, definition: Definition) -> Problems:
-        # A declaration exists only through its specs, so it owns them. A step may share anyone's action.
-        kind = ActionSpec if definition.is_declaration else ImpliedActionSpec
-        for index, action_id in enumerate(definition.action_ids):
-            known = self.found.specs.get(action_id)
-            if known is None or (type(known), kind) == (ImpliedActionSpec, ActionSpec):
-                summary = definition.summary or f"An action that {scenario_id} proves."
-                requirement = EvidenceRequirement.HERMETIC_AND_AGENTIC
-                self.found.specs[action_id] = kind(action_id, owner, summary, requirement, scenario_id)
-            elif kind is ActionSpec:
-                yield ("actions", index), f"{known.canary_scenario} in {known.owner} already declares this."
+            owner = Path(file.name).name
+            summary = definition.summary or f"An action that {scenario_id} proves."
+            requirement = EvidenceRequirement.HERMETIC_AND_AGENTIC
+            for action_id in definition.action_ids:
+                spec = ImpliedActionSpec(action_id, owner, summary, requirement, scenario_id)
+                self.found.specs.setdefault(action_id, spec)
+            self.found.scenarios.append(self._implement(file, scenario_id, definition))
 
     def _implement(self, file: YamlFile, scenario_id: str, definition: Definition) -> type[Scenario]:
         steps = tuple(_bind(scenario_id, definition))
@@ -118,6 +110,7 @@ class _Loader:
             "summary": definition.summary,
             "action_ids": definition.action_ids,
             "read_only": definition.read_only,
+            "is_declaration": definition.is_declaration,
             "revision": digest(json.dumps(written, sort_keys=True)),
             "definition": definition,
             "steps": steps,
