@@ -147,7 +147,7 @@ def success(value: Json) -> Json:
 
 
 def event_from(arguments: Json) -> Json:
-    event = {
+    event: Json = {
         key: arguments[key] for key in ("summary", "description", "extendedProperties") if key in arguments
     }
     event |= {key: {"dateTime": arguments[key]} for key in ("start", "end")}

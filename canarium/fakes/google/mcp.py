@@ -27,7 +27,7 @@ def stdio_tool_table(google: FakeGoogle, dialect: str, name: str) -> str:
 
 
 class FakeGoogleMcp(FaultyServer):
-    """One of `DIALECTS`. Its own faults strike the MCP connection; `google`, which need not be started, has the data."""
+    """One of `DIALECTS`. Its faults strike the MCP connection. `google` has the data, and need not be started."""
 
     def __init__(self, dialect: str, google: FakeGoogle | None = None) -> None:
         super().__init__()

@@ -49,7 +49,7 @@ class WireEvent(Wire):
         """None for a deleted event, which Google goes on returning as cancelled."""
         if self.status == "cancelled":
             return None
-        start, end = (moment and (moment.date_time or moment.date) for moment in (self.start, self.end))
+        start, end = ((at.date_time or at.date) if at else None for at in (self.start, self.end))
         return Event(self.id, self.summary, self.description, start, end)
 
 
