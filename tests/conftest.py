@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["pytester", "tests.support.calendars", "tests.support.databases"]
+pytest_plugins = ["pytester", "tests.support.calendars", "tests.support.databases", "tests.support.desk"]
 
 for name in [name for name in os.environ if name.startswith("PREFECT_") or name.lower().endswith("_proxy")]:
     del os.environ[name]

@@ -28,7 +28,15 @@ from canarium.errors import (
 )
 from canarium.evidence.action_tables import AuditRow, IntentRow
 from canarium.evidence.audit import record_call
-from canarium.evidence.intents import IN_FLIGHT, UNUSED, IntentRecord, IntentStatus, move, recover_intents
+from canarium.evidence.intents import (
+    POLICY,
+    UNUSED,
+    IntentRecord,
+    IntentStatus,
+    is_under_way,
+    move,
+    recover_intents,
+)
 from canarium.evidence.store import Store
 from canarium.guard.approvals import Approvals
 from canarium.guard.policy import SecurityPolicy
@@ -136,10 +144,10 @@ class Dispatcher:
         """Make a held call if it is approved, under today's policy. Otherwise only say where it stands."""
         if not (row := self._earlier(caller, request_id)):
             raise InvalidArguments("The workspace has no call with this ID.")
-        if row.status in IN_FLIGHT:
-            recover_intents(self.store)
         answer = Answer()
-        if row.status == IntentStatus.APPROVED and row.payload:
+        if is_under_way(row):
+            recover_intents(self.store)
+        elif row.status == IntentStatus.APPROVED and row.payload:
             arguments = json.loads(row.payload)
             answer = self.submit(caller, session, row.action_id, arguments, tool=row.tool, request_id=row.id)
         # Losing the race to make it is no failure: the record says how the winner is doing.
@@ -159,7 +167,8 @@ class Dispatcher:
         writes, standing = descriptor.access == Access.WRITE, descriptor.id in caller.standing_approval
         if row:
             audit.intent_id = row.id
-            if row.status not in UNUSED:
+            # The policy approves a call only for the process that asked, and only as things stood then.
+            if row.status not in UNUSED or row.approver == POLICY:
                 raise AlreadyUsed(f"This call is {row.status}, and is not made again.")
         with self._spending(row):
             _ = standing or proposal.payload  # Its limits come before any check that reads it whole.

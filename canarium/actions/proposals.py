@@ -22,7 +22,7 @@ from canarium.guard.screening import Request, Screened
 from canarium.guard.taint import Taint
 from canarium.settings import ToolSettings
 
-MAX_PAYLOAD_BYTES = 8 * 1024 * 1024
+MAX_PAYLOAD_BYTES = 16 * 1024 * 1024
 REQUEST_ID = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 
 
@@ -75,7 +75,7 @@ class Proposal:
         except (ValueError, TypeError, RecursionError):
             raise InvalidArguments("The arguments are not JSON, or are nested too deeply.") from None
         if size > MAX_PAYLOAD_BYTES:
-            raise InvalidArguments("The arguments are larger than 8 MiB.")
+            raise InvalidArguments("The arguments are larger than 16 MiB.")
         return text
 
     @cached_property

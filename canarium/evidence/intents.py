@@ -88,6 +88,11 @@ def unsettled(store: Store) -> list[IntentRow]:
         return list(session.exec(query.order_by(col(IntentRow.created_at))))
 
 
+def is_under_way(row: IntentRow) -> bool:
+    """Whether some process has taken it on, and so should hold its lease."""
+    return row.status in IN_FLIGHT or (row.status, row.approver) == (IntentStatus.APPROVED, POLICY)
+
+
 def lease_for(store: Store, intent_id: str) -> Lease | None:
     """Whoever performs an intent holds this throughout, which is how recovery tells the living from the dead."""
     return acquire(store, f"intent {intent_id}", "intent")
@@ -120,9 +125,7 @@ def recover_intents(store: Store) -> None:
     for row in unsettled(store):
         if row.status in UNUSED and row.expires_at <= store.now():
             move(store, row, UNUSED, IntentStatus.EXPIRED)
-        elif (row.status in IN_FLIGHT or (row.status, row.approver) == (IntentStatus.APPROVED, POLICY)) and (
-            lease := lease_for(store, row.id)
-        ):
+        elif is_under_way(row) and (lease := lease_for(store, row.id)):
             with lease:
                 died = "Crashed: The process died"
                 move(store, row, IN_FLIGHT, IntentStatus.OUTCOME_UNKNOWN, error=f"{died} during the call.")

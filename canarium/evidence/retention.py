@@ -1,9 +1,13 @@
-"""Delete old runs. Verdicts are classified from standings, never from history, so none changes."""
+"""Delete old runs, audit records and settled intents.
+
+Verdicts are classified from standings, never from history, so none changes.
+"""
 
 from datetime import datetime
 
 from sqlmodel import col, delete, select, union
 
+from canarium.evidence.audit import prune_audit
 from canarium.evidence.store import Store
 from canarium.evidence.tables import LeftoverRow, RunRow, StandingRow
 
@@ -16,6 +20,8 @@ def prune(store: Store, before: datetime) -> int:
     pointers = (col(StandingRow.latest_run_id), col(StandingRow.evidence_run_id), col(LeftoverRow.run_id))
     kept = union(*(select(pointer).where(pointer.is_not(None)) for pointer in pointers))
     old = select(RunRow.id).where(col(RunRow.completed_at) < before, col(RunRow.run_id).not_in(kept))
+    with store.write() as session:
+        prune_audit(session, before)
     total = 0
     while True:
         with store.write() as session:  # In batches, so that a verdict never waits long for the database.

@@ -152,7 +152,8 @@ class Guard:
         from canarium.guard.packages.index import PackageSettings
 
         packages = self.config.section(PackageSettings, "guard", "packages")
-        return Inspector(Places(self.config.state_dir, self.config.path), packages, index=self.index)
+        places = Places(self.config.state_dir, self.config.path, rule_file=self.config.guard.rule_file)
+        return Inspector(places, packages, index=self.index)
 
     def _inspect(self, request: Request, deadline: Deadline) -> tuple[Finding, ...]:
         if not request.marks:

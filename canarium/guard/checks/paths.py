@@ -56,6 +56,7 @@ class Places:
     config_file: Path | None = None
     home: Path = field(default_factory=Path.home)
     cwd: Path = field(default_factory=Path.cwd)
+    rule_file: Path | None = None
 
 
 class PathRules:
@@ -65,7 +66,8 @@ class PathRules:
         self.places = places
         self._budget = budget
         self._state = _spellings(str(places.state_dir.absolute()))
-        self._config = _spellings(str(places.config_file.absolute())) if places.config_file else set()
+        governing = filter(None, (places.config_file, places.rule_file))
+        self._config = {spelling for file in governing for spelling in _spellings(str(file.absolute()))}
         self._homes = _spellings(str(places.home))
         self._entries_left = _MAX_GLOB_ENTRIES
 
