@@ -74,7 +74,7 @@ class Workspace:
         team["states"] = lambda _, **page: self._page(team["all_states"], **page)
         return team
 
-    def add_issue(self, key: str, title: str, **fields: object) -> Entity:
+    def add_issue(self, key: str, title: str, **fields: Any) -> Entity:
         team = self.teams[key]
         issue = _entity(identifier=f"{key}-{next(self._numbers)}", title=title, team=team) | fields
         issue.setdefault("state", team["all_states"][1])
