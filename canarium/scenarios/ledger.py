@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from sqlmodel import update
+
 from canarium.errors import ActionError, Effect
 from canarium.evidence.leases import Lease
 from canarium.evidence.leftovers import close_leftover
@@ -59,5 +61,9 @@ class Ledger:
             # Housekeeping sets this one field without the lease, since a slow sweep may hold it for long.
             if stored := session.get(LeftoverRow, self.leftover.tag, with_for_update=True):
                 changed["notified"] = stored.notified
-            session.merge(LeftoverRow(**changed))
+            if self.is_open:
+                # Only these columns, since housekeeping marks the row as notified without our lease.
+                session.exec(update(LeftoverRow).filter_by(tag=self.leftover.tag).values(changes))
+            else:
+                session.add(LeftoverRow(**changed))
         self.leftover = LeftoverRow(**changed)
