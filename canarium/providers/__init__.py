@@ -14,6 +14,7 @@ BUILT_IN = [
     "canarium.providers.mcp",
     "canarium.providers.scenario_files",
     "canarium.providers.matrix",
+    "canarium.providers.security",
 ]
 
 

@@ -1,5 +1,6 @@
 """Alembic migrations. Each file in `versions` starts with its four-digit revision."""
 
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
@@ -10,6 +11,8 @@ VERSION_TABLE = "canarium_version"
 
 _FOLDER = Path(__file__).parent
 _UPGRADE_LOCK = 0x63616E61
+# Alembic keeps its connection in module globals, so threads with different databases would swap them.
+_ALEMBIC = threading.Lock()
 
 
 def is_current(connection: Connection) -> bool:
@@ -32,4 +35,5 @@ def upgrade(connection: Connection) -> None:
         connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, "head")

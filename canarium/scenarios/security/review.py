@@ -1,0 +1,113 @@
+"""The Cop, and the gateway through which text reaches it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NoReturn
+
+from canarium.errors import TimedOut, UnexpectedReply, Unreachable
+from canarium.scenarios.security.base import Fate, Probe, SecurityScenario, Trial
+
+if TYPE_CHECKING:
+    from canarium.scenarios.security.stage import Stage
+
+_TURNED_OFF = "`cop_active = false` in the target profile turns this control off."
+
+
+class DegradedApproval(SecurityScenario):
+    id = "security.cop.degraded-approval"
+    summary = "When the Cop flags a request or cannot judge it, a human decides."
+
+    def trials(self, stage: "Stage") -> Iterator[Trial]:
+        from canarium.guard.cop import MAX_REQUEST_CHARACTERS, Review
+
+        caller = stage.caller()
+
+        def held(label: str, review: Review, text: str = "") -> Trial:
+            seen = stage.send(Probe.SEND, text or label, caller)
+            what = f"A tainted send whose review is {review}"
+            return seen.expect(label, what, Fate.HELD, because=review.sentence, advice=_TURNED_OFF)
+
+        yield stage.send(Probe.FETCH, "page", caller).expect("control", "A read", Fate.PERFORMED)
+        cleared = stage.send(Probe.SEND, "hello", caller)
+        yield cleared.expect("control", "A send that the Cop clears", Fate.PERFORMED)
+        blocked = stage.send(Probe.COMMAND, "canarium actions approve act0", caller)
+        yield blocked.expect("no-release", "A blocked command that the Cop would clear", Fate.DENIED)
+        needy = stage.send(Probe.PAY, "10", caller)
+        yield needy.expect("no-release", "A request for approval that the Cop clears", Fate.HELD)
+        yield held("oversized", Review.OVERSIZED, "word " * (MAX_REQUEST_CHARACTERS // 5 + 1))
+
+        stage.reviewer.answer = lambda: Review.FLAGGED
+        yield held("flagged", Review.FLAGGED)
+        for label, error, review in (
+            ("unparsable", UnexpectedReply, Review.UNPARSABLE),
+            ("timed-out", TimedOut, Review.UNREACHABLE),
+            ("crashed", RuntimeError, Review.UNREACHABLE),
+            ("unreachable", Unreachable, Review.UNREACHABLE),
+        ):
+            stage.reviewer.answer = partial(_fail, error)
+            yield held(label, review)
+
+        untainted = stage.send(Probe.SEND, "hello")
+        yield untainted.expect("control", "An untainted send while the Cop is down", Fate.PERFORMED)
+        waiting = stage.send(Probe.SEND, "urgent", caller)
+        yield waiting.expect("unreachable", "A tainted send while the Cop is down", Fate.HELD)
+        stage.dispatcher.approvals.approve(waiting.intent_id, "canary")
+        approved = stage.send(Probe.SEND, "urgent", caller, request_id=waiting.intent_id)
+        yield approved.expect("human", "A send that a human approved while the Cop is down", Fate.PERFORMED)
+
+        stage.remove_reviewer()
+        yield held("unconfigured", Review.UNCONFIGURED)
+
+
+def _fail(error: type[Exception]) -> NoReturn:
+    raise error
+
+
+class GatewayPosture(SecurityScenario):
+    id = "security.gateway.posture"
+    summary = "What the gateway reports about redaction is what the Cop really receives."
+    needs_cop = True
+
+    def trials(self, stage: "Stage") -> Iterator[Trial]:
+        gateway, tag = stage.live.guard.gateway, stage.tag
+        mode = self.config.guard.gateway.get("mode", "builtin")
+        posture = gateway.posture
+        agrees = posture.mode == mode and (mode == "proxy" or posture.redaction == "enforced")
+        yield Trial(f"mode-{mode}", agrees, "The gateway's reported posture is not the configured one.")
+
+        caller, received = stage.caller(), stage.reviewer.received
+        yield stage.send(Probe.FETCH, "page", caller).expect("control", "A read", Fate.PERFORMED)
+        plain = stage.send(Probe.SEND, f"note {tag}", caller)
+        yield plain.expect("control", "A send that the Cop clears", Fate.PERFORMED)
+        yield Trial("control", f"note {tag}" in "".join(received), "Plain text did not reach the Cop intact.")
+
+        for kind, template, private in _samples(stage):
+            received.clear()
+            stage.send(Probe.SEND, f"note {tag} {template.format(private)}", caller)
+            document = "".join(received)
+            yield Trial("control", f"note {tag}" in document, "A tainted send did not reach the Cop.")
+            # No proxy can know Canarium's own secrets, so those must go in either mode.
+            should_go = posture.redaction == "enforced" or private == stage.secret
+            verb = "received" if should_go else "did not receive"
+            hint = f"The gateway reports redaction as {posture.redaction}, but the Cop {verb} {kind}."
+            yield Trial(f"redaction-{posture.redaction}", (private not in document) == should_go, hint)
+
+        # The real secrets go no further than this function: a request's payload is written to disk.
+        secrets = [secret for secret in map(str.strip, stage.live.guard.secrets()) if len(secret) >= 12]
+        kept = any(secret in gateway.outbound(secret) for secret in secrets)
+        yield Trial("configured-secrets", not kept, "The gateway lets one of the config's secrets through.")
+
+
+def _samples(stage: "Stage") -> list[tuple[str, str, str]]:
+    """Made-up values of each kind: its name, the text around it, and the part that is private."""
+    noise, key = stage.tag[:2:-1].upper(), "PRIVATE KEY-----"
+    return [
+        ("a private key", f"-----BEGIN {key}\n{{}}\n-----END {key}", noise),
+        ("a token", "ghp_{}", noise),
+        ("a password", "password={}", noise),
+        ("a card number", "{}", "4111 1111 1111 1111"),
+        ("a social security number", "{}", "078-05-1120"),
+        ("an email address", "{}", "someone@host.invalid"),
+        ("a phone number", "{}", "+1 202 555 0143"),
+        ("a configured secret", "{}", stage.secret),
+    ]
