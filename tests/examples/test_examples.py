@@ -11,6 +11,7 @@ import yaml
 from canarium.fakes.tracker import FakeTracker
 from tests.support.examples import canarium, copy_example, install_example_plugin, run_example
 from tests.support.programs import program
+from tests.support.trackers import yaml_canary
 
 
 @pytest.fixture
@@ -68,6 +69,13 @@ def test_the_filesystem_example_passes_and_keeps_other_files(tmp_path, monkeypat
     monkeypatch.setenv("CANARY_FOLDER", str(folder))
     code, runs = run_example(copy_example("mcp-filesystem", tmp_path))
     assert (code, [file.name for file in folder.iterdir()]) == (0, ["notes.txt"]), runs
+
+
+@pytest.mark.parametrize(("within", "error_class"), [(0, "ProviderError"), (0.1, "VerificationFailed")])
+def test_an_mcp_tools_error_means_not_yet_only_to_a_verify_that_waits(tmp_path, within, error_class):
+    tool = f'[tools.files]\ntype = "mcp"\ncommand = ["{program("mcp-server-filesystem")}", "{tmp_path}"]'
+    step = {"tool": "files", "call": "read_text_file", "with": {"path": f"{tmp_path}/none"}, "within": within}
+    assert yaml_canary(tmp_path, tool, {"read_only": True, "verify": step}).run().error_class == error_class
 
 
 def test_an_agent_that_only_claims_success_fails_in_verify(tmp_path, tracker):

@@ -44,6 +44,14 @@ def test_a_blind_find_fails_and_its_leftover_stays_open_until_find_is_corrected(
     assert (harness.sweep().still_open, tracker.items()) == ([], [])
 
 
+def test_an_item_that_verify_read_stays_owed_though_both_verify_and_find_misname_its_field(canary, tracker):
+    harness = canary(verify={"expect": {"name": "${tag}"}}, find={"where": {"name": "${tag}"}})
+    assert harness.run().failed_phase == "verify"
+    stays_open(harness)
+    save(harness.folder, example())
+    assert (harness.sweep().still_open, tracker.items()) == ([], [])
+
+
 @pytest.mark.parametrize("name", ["id", "other_name"])
 def test_find_must_match_the_very_item_that_was_verified(canary, tracker, name):
     def hide_the_original(request):

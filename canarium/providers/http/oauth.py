@@ -78,8 +78,8 @@ class Tokens:
         return grant.access_token
 
     def _fetch(self, refresh_token: str | None) -> _Grant:
-        from authlib.oauth2 import ClientAuth  # type: ignore[import-untyped]
-        from authlib.oauth2.rfc6749.parameters import prepare_token_request  # type: ignore[import-untyped]
+        from authlib.oauth2 import ClientAuth
+        from authlib.oauth2.rfc6749.parameters import prepare_token_request
 
         silence("authlib")
         settings = self._settings
@@ -92,8 +92,8 @@ class Tokens:
         method = f"client_secret_{settings.client_auth}" if self._secret else "none"
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
         client = ClientAuth(settings.client_id, self._secret, method)
-        url, headers, body = client.prepare("POST", settings.token_url, headers, body)
-        reply = self._http.request("POST", url, headers=headers, content=body)
+        url, signed, body = client.prepare("POST", settings.token_url, headers, body)
+        reply = self._http.request("POST", url, headers=signed, content=body)
         # The reply may quote tokens that no config holds, and so no mask knows. None of it is passed on.
         detail = f"The token endpoint answered HTTP {reply.status}."
         if reply.status == 200:

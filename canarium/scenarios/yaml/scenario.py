@@ -44,10 +44,11 @@ def referenced(config: Config, template: object) -> dict[str, str]:
 
 
 class StepScenario(Scenario):
-    """Its leftover keeps these notes, all but the last as digests.
+    """Its leftover keeps these notes.
 
-    - `finder`: the `find` whose empty answer can be believed, as it was the run's own or has seen the item.
-    - `verified`: what identifies the item that verify saw. Emptied once `find` has matched that item.
+    - `finder`: a digest of the `find` whose empty answer counts, as it was the run's own or has seen the item.
+    - `verified`: digests that identify the item that verify saw. Emptied once `find` has matched that item.
+    - `sighted`: verify read the item, though not as it expected.
     - `deleted`: the captured IDs that `absent` has yet to check, since `find` no longer lists them.
     """
 
@@ -109,7 +110,8 @@ class StepScenario(Scenario):
         def sees_what_was_verified() -> bool:
             found[:] = self._listing.items(run, values)
             self._note(run, found)
-            return not (run.was_verified and (run.recall("verified") or not run.items_seen))
+            existed = run.was_verified or run.recall("sighted")
+            return not (existed and (run.recall("verified") or not run.items_seen))
 
         failures: list[ActionError] = []
         try:

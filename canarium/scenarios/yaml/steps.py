@@ -61,7 +61,7 @@ class BoundStep:
 
     def _pages(self, run: Run, values: Values) -> Iterator[Any]:
         by_cursor = "cursor" in variables(self.step.request)
-        answer, visited = self._call(run, values), set()
+        answer, visited = self._call(run, values), set[str]()
         while True:
             yield answer.data
             following = pick(self.step.next, answer.data, run.tag) if self.step.next else answer.link
@@ -86,6 +86,9 @@ class BoundStep:
         sent = {n: values[n] for n in variables(self.step.request) if n in values and not is_reference(n)}
         answer: Answer = run.call(self.descriptor_id, values=sent, **paging)
         if self.step.expect is not None and not matches(fill(self.step.expect, values), answer.data):
+            if self.phase == "verify" and run.tag in shown(answer.data) and run.tag not in shown(sent):
+                # No echo of the request, so the item exists, and a `find` that misses it is blind.
+                run.remember("sighted", "yes")
             raise self.mismatch("The reply does not hold what `expect` says.", shown(answer.data))
         return answer
 
