@@ -3,12 +3,14 @@
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from urllib.parse import parse_qs
 
 from cachetools import TTLCache
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import SecretStr
+from starlette.requests import ClientDisconnect
 
 from canarium.api.pages import CONTENT_SECURITY_POLICY, page, wants_page
 from canarium.api.problems import problem
@@ -78,10 +80,11 @@ class Gate:
 
     async def _log_in(self, request: Request) -> Response:
         form = b""
-        async for chunk in request.stream():
-            form += chunk
-            if len(form) > MAX_FORM_BYTES:
-                return problem(413, "The form is too large.")
+        with suppress(ClientDisconnect):
+            async for chunk in request.stream():
+                form += chunk
+                if len(form) > MAX_FORM_BYTES:
+                    return problem(413, "The form is too large.")
         offered = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
         if refusal := self._judge(request, offered, as_page=True):
             return refusal

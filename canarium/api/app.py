@@ -24,7 +24,7 @@ from canarium.runner.report import DEFAULT_LIMIT, MAX_LIMIT, Report, RunsPage, b
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
 Name = Annotated[str | None, Query(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 Cursor = Annotated[
-    str | None, Query(pattern=r"^[0-9]{1,18}$", description="The `next_cursor` of the page before.")
+    str | None, Query(pattern=r"^[0-9]{1,9}$", description="The `next_cursor` of the page before.")
 ]
 
 
@@ -48,6 +48,7 @@ def create_app(assembly: Assembly) -> FastAPI:
     app.middleware("http")(Gate(token, lambda: assembly.store.now().timestamp()))
     explain_errors(app)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> Health:
         """Whether this process answers. It says nothing of the canaries, and needs no token."""

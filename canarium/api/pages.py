@@ -1,5 +1,6 @@
 """HTML pages. They run no script and load nothing: the one stylesheet is inlined, and allowed by its hash."""
 
+import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -7,9 +8,9 @@ from importlib.resources import files
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from humanize import naturaltime
+from humanize import naturaldelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 _STYLE = (files("canarium.api") / "templates" / "style.css").read_text(encoding="utf-8")
 
@@ -30,12 +31,18 @@ def _templates() -> Environment:
     )
     templates.globals["style"] = Markup(_STYLE)
     templates.filters.update(
-        ago=naturaltime,
-        utc=lambda moment: f"{moment:%Y-%m-%d %H:%M} UTC",
+        span=naturaldelta,
+        prose=_prose,
+        minute=lambda moment: f"{moment:%Y-%m-%d %H:%M}",
         duration=lambda run: sum(run.phase_seconds.values()),
         seconds=lambda amount: f"{amount * 1000:.0f} ms" if amount < 1 else f"{amount:.1f} s",
     )
     return templates
+
+
+def _prose(text: str | None) -> Markup:
+    """Escaped text, with what it quotes in backticks set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text or ""))))
 
 
 def page(name: str, status: int = 200, **values: object) -> HTMLResponse:

@@ -4,6 +4,7 @@ import errno
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,12 +53,14 @@ def serve_api(assembly: Assembly, host: str | None = None, port: int | None = No
         )
     )
     with _listen(assembly, settings) as listener:
+        # asyncio sets this only on sockets of its own. Without it each reply waits 40 ms between head and body.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=([listener],), name="canarium-api", daemon=True)
         thread.start()
         try:
             while not server.started:
-                thread.join(0.01)
+                time.sleep(0.01)
                 if not thread.is_alive():
                     raise CanariumError("The API stopped while it was starting.")
             yield RunningApi(local_url(settings.host, bound), settings.host, bound, thread)

@@ -1,4 +1,5 @@
 import signal
+import time
 from contextlib import suppress
 
 import click
@@ -24,5 +25,6 @@ def command(host: str | None, port: int | None, config: str | None) -> None:
         if assembly.config.server.token:
             click.echo(f"Listening on {api.host}. Log in with server.token from {assembly.config.path}.")
         while api.is_alive():
-            api.thread.join(1)
+            # Not `join`: interrupted, it marks the thread as ended, and the shutdown would not be waited for.
+            time.sleep(1)
         raise CanariumError("The API stopped unexpectedly.")

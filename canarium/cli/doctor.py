@@ -1,7 +1,6 @@
 import os
 import sys
 from contextlib import suppress
-from itertools import groupby
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ from canarium.cli.tables import COLOURS, printable
 from canarium.errors import ActionError, CanariumError, ConfigError, UnexpectedReply
 
 if TYPE_CHECKING:
-    from canarium.actions.capabilities import Snapshot
+    from canarium.actions.capabilities import Capability, Snapshot
     from canarium.clients.http import Reply
 
 PATIENCE_SECONDS = 20
@@ -106,10 +105,10 @@ def _ask(url: str, token: str, workspace: str | None) -> "Reply":
 def _print(snapshot: "Snapshot", *, everything: bool) -> None:
     click.secho(printable(snapshot.workspace), bold=True)
     shown = [c for c in snapshot.capabilities if everything or c.status != "unconfigured"]
-    # Neighbours that stand alike share one explanation.
-    for (state, reason, setup, recovery), alike in groupby(
-        shown, lambda c: (c.status, c.reason, c.setup_hint, c.recovery_hint)
-    ):
+    groups: dict[tuple[str, str, str, str], list[Capability]] = {}
+    for each in shown:
+        groups.setdefault((each.status, each.reason, each.setup_hint, each.recovery_hint), []).append(each)
+    for (state, reason, setup, recovery), alike in groups.items():
         label = click.style(f"[{state}]", fg=COLOURS.get(state))
         for capability in alike:
             note = " (needs approval)" if capability.approval_required else ""

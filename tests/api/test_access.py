@@ -61,6 +61,7 @@ def test_a_weak_token_is_refused_without_being_shown(canary, token):
 def test_with_a_token_everything_but_health_is_behind_it(guarded):
     paths = {*guarded.get("/openapi.json", headers=BEARER).json()["paths"], "/openapi.json"} - {"/health"}
     assert guarded.get("/health").json() == {"status": "ok"}
+    assert guarded.head("/health").status_code == 200
     for path in (*paths, "/", "/no-such-page", "/health/", f"{REPORT}?token={TOKEN}"):
         reply = guarded.get(path)
         assert (reply.status_code, reply.headers["www-authenticate"]) == (401, "Bearer")
@@ -123,6 +124,6 @@ def test_the_command_prints_its_real_address_logs_no_secret_and_stops_cleanly(ca
             assert httpx.get(f"{url}{REPORT}?token={TOKEN}", headers=BEARER, timeout=60).status_code == 200
         finally:
             process.send_signal(signal.SIGTERM)
-        output = "".join(process.communicate())
-    assert process.returncode == 0
-    assert TOKEN not in output
+        stdout, stderr = process.communicate()
+    assert (process.returncode, stderr) == (0, "")
+    assert TOKEN not in stdout

@@ -132,7 +132,7 @@ def test_markup_stays_text_and_the_page_loads_nothing_else(shelf, canary, page):
     canary.document["workspaces"] = {MARKUP: {"profiles": [MARKUP]}}
     canary.configure(target_profile=MARKUP)
     canary.run()
-    shelf.before["take"] = ProviderError(MARKUP)
+    shelf.before["take"] = ProviderError(f"{MARKUP} `{MARKUP}`")
     canary.run()
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))

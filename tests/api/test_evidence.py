@@ -88,6 +88,20 @@ def test_a_bad_parameter_gets_a_400_that_names_it(api):
         assert (reply.status_code, reply.json()["error"].split()[0]) == (400, name)
 
 
+def test_every_page_answers_on_either_database(database_url, canary):
+    canary.run()
+    with api_of(canary) as api:
+        for path in (
+            "/",
+            "/status",
+            "/metrics",
+            "/actions?workspace=none",
+            "/canaries/runs?cursor=999999999",
+        ):
+            assert api.get(path).status_code == 200
+        assert api.get("/canaries/runs?cursor=9999999999").status_code == 400
+
+
 def test_a_corrupt_store_is_a_503_until_it_is_restored(canary, api):
     database = canary.folder / ".canarium" / "canarium.db"
     database.parent.mkdir(exist_ok=True)
