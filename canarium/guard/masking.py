@@ -16,7 +16,7 @@ _CREDENTIAL = re.compile(
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
+    spellings = {spelling for secret in secrets if secret for spelling in spellings_of(secret)}
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling, MASK)
     return text
@@ -26,12 +26,15 @@ def mask_credentials(text: str) -> str:
     return _CREDENTIAL.sub(rf"\1{MASK}", text)
 
 
-def _spellings(secret: str) -> Iterator[str]:
+def spellings_of(secret: str) -> Iterator[str]:
+    """The forms in which a secret turns up in URLs, pages, JSON and base64."""
     # A header's value such as "Bearer abc" is often echoed without its scheme.
     for text in {secret, *(word for word in secret.split()[-1:] if len(word) >= 8)}:
         raw = text.encode(errors="replace")
         yield from (text, quote(raw, safe=""), quote(raw), quote_plus(raw), html.escape(text))
         yield from (json.dumps(text)[1:-1], repr(text)[1:-1], repr(raw)[2:-1])
+        if len(raw) >= 8:
+            yield base64.b64encode(raw).decode().rstrip("=")
         # Inside a longer base64 string the secret can start at any of three offsets.
         for offset in range(3):
             whole_groups = raw[offset:][: (len(raw) - offset) // 3 * 3]

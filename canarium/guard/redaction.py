@@ -3,13 +3,12 @@
 Every pattern starts at a boundary and is bounded or possessive, so time grows in step with the text.
 """
 
-import json
 import re
-from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
-from urllib.parse import quote, quote_plus
+from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
+
+from canarium.guard.masking import spellings_of
 
 MAX_DEPTH = 64
 # A shorter configured secret is matched as a whole word, since it turns up by chance inside others.
@@ -68,7 +67,7 @@ class TooDeep(ValueError):
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets if secret.strip() for form in _encodings(secret.strip())}
+        forms = {form for secret in secrets if secret.strip() for form in spellings_of(secret.strip())}
         patterns = [
             re.escape(form) if len(form) >= _DISTINCTIVE_LENGTH else rf"(?<!\w){re.escape(form)}(?!\w)"
             for form in sorted(forms, key=len, reverse=True)
@@ -122,14 +121,6 @@ class Redactor:
         if any(pattern.search(text) for pattern in (self._configured, _PRIVATE_KEY, _TOKEN)):
             return True
         return any(_is_opaque(match["value"]) for pattern in _LABELLED for match in pattern.finditer(text))
-
-
-def _encodings(secret: str) -> Iterator[str]:
-    yield from (secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1])
-    if len(secret) >= _DISTINCTIVE_LENGTH:
-        yield b64encode(secret.encode()).decode().rstrip("=")
-        # A secret that is a whole header value may travel without its scheme.
-        yield re.sub(r"^(?:Bearer|Basic|Token) +", "", secret)
 
 
 def _named_secret(key: object, value: object) -> bool:
