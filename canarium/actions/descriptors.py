@@ -1,6 +1,6 @@
 """What makes an action executable: its handler, its arguments and the tool that it needs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -46,6 +46,14 @@ class ProbeResult:
     reason: str = ""
 
 
+@dataclass(frozen=True)
+class Interface:
+    """What an agent is told about an action."""
+
+    description: str
+    input_schema: Mapping[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ActionIntentContract:
     """Makes a write transactional: recorded before it is sent, sent at most once, confirmed only by a receipt."""
@@ -89,8 +97,13 @@ class HostActionDescriptor:
     """A harmless look at whether it would work now. None means ready, and raising means unavailable."""
     marks: Mapping[str, Mark] = field(default_factory=dict, hash=False)
     """The arguments that are a command, a path or a package, for the guard to inspect."""
-    folder: Path | None = None
-    """Where its relative paths start, if not in Canarium's working directory."""
+    folder: Path | Callable[[Any], Sequence[Path]] | None = None
+    """Where its relative paths start, if not in Canarium's working directory.
+
+    A function of the validated arguments gives every folder where they might.
+    """
+    describe: Callable[[Call], Interface] | None = None
+    """Asks the tool what to show agents, in place of `summary` and the schema of `arguments`."""
     intent: ActionIntentContract | None = None
     always_needs_approval: bool = False
     """Even where a capability rule allows it."""

@@ -91,13 +91,14 @@ class Proposal:
         return self.descriptor.intent.recipient(self.arguments) if self.descriptor.intent else None
 
     def request(self) -> Request:
+        folder = self.descriptor.folder
         return Request(
             operation=self.descriptor.operation(self.settings),
             profiles=self.caller.profiles,
             context=self.caller.context(self.tool),
             arguments=self.arguments,
             marks=self.descriptor.marks,
-            folder=self.descriptor.folder,
+            folders=folder(self.arguments) if callable(folder) else [folder],
         )
 
     def draft(self, request_id: str | None, screened: Screened, now: datetime, expiry: float) -> IntentRow:

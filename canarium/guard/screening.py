@@ -33,7 +33,8 @@ class Request:
     """What the rule file may know of the caller."""
     arguments: BaseModel
     marks: Mapping[str, Mark]
-    folder: Path | None = None
+    folders: Sequence[Path | None] = ()
+    """Wherever its relative paths might start. They are judged in each."""
 
     @cached_property
     def values(self) -> dict[str, object]:
@@ -159,7 +160,9 @@ class Guard:
         if not request.marks:
             return ()
         marked = [(mark, request.values.get(name)) for name, mark in request.marks.items()]
-        return self.inspector.inspect(marked, cwd=request.folder, deadline=deadline)
+        folders = request.folders or [None]
+        found = (self.inspector.inspect(marked, cwd=folder, deadline=deadline) for folder in folders)
+        return tuple(dict.fromkeys(finding for findings in found for finding in findings))
 
 
 def _sentences(findings: Iterable[Finding], consequence: Consequence) -> list[str]:

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from canarium.actions.descriptors import Access, HostActionDescriptor
+from canarium.actions.descriptors import Access, HostActionDescriptor, Interface
 from canarium.actions.dispatch import Answer, Caller, Dispatcher
+from canarium.actions.interfaces import Interfaces
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.config import Config, config_path, load_config
@@ -60,6 +61,7 @@ class ActionResult:
 class Offer:
     descriptor: HostActionDescriptor
     tools: tuple[str, ...]
+    interface: Interface
 
 
 class Agent:
@@ -79,6 +81,7 @@ class Agent:
         self.workspace = workspace
         self._path, self._plugins, self._clock = config_path(config), plugins, clock
         self._taint: set[Taint] = set()
+        self._interfaces = Interfaces()
         self._lock = threading.Lock()
         self._courier = ThreadPoolExecutor(1, "canarium-notices")
         self._delivery: Future[int] | None = None
@@ -102,7 +105,9 @@ class Agent:
         dispatcher = self._current().dispatcher
         named = (each for each in dispatcher.catalog.descriptors.values() if each.tool_name)
         standings = ((each, dispatcher.standing(each, self.workspace)) for each in named)
-        return [Offer(each, it.tools) for each, it in standings if it.enabled and not it.denied]
+        usable = [(each, it.tools) for each, it in standings if it.enabled and not it.denied]
+        interfaces = self._interfaces.of(dispatcher, usable)
+        return [Offer(each, tools, interfaces[each.id]) for each, tools in usable]
 
     def descriptor(self, action: str) -> HostActionDescriptor | None:
         """By its ID or its tool name."""

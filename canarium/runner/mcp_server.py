@@ -63,7 +63,7 @@ async def serve_stdio(agent: Agent) -> None:
 
 def _tool(offer: Offer) -> types.Tool:
     descriptor = offer.descriptor
-    schema = descriptor.arguments.model_json_schema()
+    schema = dict(offer.interface.input_schema)
     ours: dict[str, object] = {"request_id": _REQUEST_ID} if descriptor.access == Access.WRITE else {}
     if len(offer.tools) > 1:
         ours["tool"] = {"type": "string", "enum": list(offer.tools), "description": "The account to use."}
@@ -72,7 +72,7 @@ def _tool(offer: Offer) -> types.Tool:
     schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
     return types.Tool(
         name=descriptor.tool_name or descriptor.id,
-        description=descriptor.summary,
+        description=offer.interface.description,
         input_schema=schema | {"properties": ours | schema.get("properties", {})},
         annotations=types.ToolAnnotations(read_only_hint=not descriptor.operation(None).writes),
     )
@@ -81,6 +81,9 @@ def _tool(offer: Offer) -> types.Tool:
 def _call(agent: Agent, name: str, arguments: dict[str, Any]) -> ActionResult:
     descriptor = agent.descriptor(name)
     own = descriptor.arguments.model_json_schema().get("properties", {}) if descriptor else {}
+    if descriptor and descriptor.describe and arguments.keys() & {"tool", "request_id"}:
+        offers = (offer for offer in agent.offers() if offer.descriptor.id == descriptor.id)
+        own = next((offer.interface.input_schema.get("properties", {}) for offer in offers), own)
     ours = {key: arguments.pop(key, None) for key in ("tool", "request_id") if key not in own}
     return agent.call(name, arguments, **ours)
 

@@ -3,19 +3,18 @@
 import json
 import os
 import sys
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
-from anyio.from_thread import start_blocking_portal
 from click.testing import CliRunner
-from mcp import Client, StdioServerParameters
+from mcp import StdioServerParameters
 
 from canarium.cli import main
 from canarium.fakes.faults import Fault
 from canarium.fakes.mail import ADDRESS, FakeBridge
 from canarium.runner.mcp_server import build_server
-from tests.support.desk import HELLO, SEND, Desk
+from tests.support.agents import connected, without_plugin
+from tests.support.desk import HELLO, SEND
 from tests.support.synapse import synapse
 
 
@@ -23,13 +22,6 @@ from tests.support.synapse import synapse
 def real(tmp_path_factory):
     with synapse(tmp_path_factory.mktemp("synapse")) as server:
         yield server
-
-
-def without_plugin(folder, tables, **options):
-    desk = Desk(folder, tables, **options)
-    del desk.document["tools"]["desk"]
-    desk.set("profiles.test", tools=list(desk.document["tools"]))
-    return desk
 
 
 @pytest.fixture
@@ -41,19 +33,6 @@ def actions(desk, *arguments):
     return CliRunner().invoke(
         main, ["actions", *arguments, "--config", str(desk.path)], catch_exceptions=False
     )
-
-
-@contextmanager
-def connected(server):
-    """Yields functions that call a tool and list the tools."""
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
-
-        def call(name, **arguments):
-            reply = portal.call(client.call_tool, name, arguments)
-            assert json.loads(reply.content[0].text) == reply.structured_content
-            return reply.structured_content | {"is_error": reply.is_error}
-
-        yield call, lambda: {tool.name: tool for tool in portal.call(client.list_tools).tools}
 
 
 def test_a_real_client_sends_to_a_real_synapse_only_what_is_approved_and_only_once(tmp_path, real):

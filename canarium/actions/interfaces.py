@@ -1,0 +1,59 @@
+"""What agents are told about actions, including those that only their tool can describe."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from canarium.actions.descriptors import HostActionDescriptor, Interface
+from canarium.actions.dispatch import Dispatcher
+from canarium.actions.session import Call, Session
+from canarium.clients.deadline import Deadline
+
+DESCRIBE_SECONDS = 20
+
+
+class Interfaces:
+    """Keeps a tool's answers until the config changes. A tool that gives none is asked again next time."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._dispatcher: Dispatcher | None = None
+        self._described: dict[str, Interface] = {}
+
+    def of(
+        self, dispatcher: Dispatcher, usable: Sequence[tuple[HostActionDescriptor, Sequence[str]]]
+    ) -> dict[str, Interface]:
+        """By descriptor ID. Each descriptor comes with the tools that serve it."""
+        with self._lock:
+            if dispatcher is not self._dispatcher:
+                self._dispatcher, self._described = dispatcher, {}
+            by_tool: dict[str | None, list[HostActionDescriptor]] = {}
+            for descriptor, tools in usable:
+                if descriptor.describe and descriptor.id not in self._described:
+                    by_tool.setdefault(tools[0] if tools else None, []).append(descriptor)
+            with ThreadPoolExecutor(8, "canarium-describe") as pool:
+                for found in pool.map(lambda tool: _ask(dispatcher, tool, by_tool[tool]), by_tool):
+                    self._described |= found
+            return {
+                each.id: self._described.get(each.id)
+                or Interface(each.summary, each.arguments.model_json_schema())
+                for each, _ in usable
+            }
+
+
+def _ask(
+    dispatcher: Dispatcher, tool: str | None, descriptors: list[HostActionDescriptor]
+) -> dict[str, Interface]:
+    found = {}
+    seconds = min(DESCRIBE_SECONDS, dispatcher.config.guard.call_timeout)
+    with Session(Deadline(seconds)) as session, session.sockets.until(session.deadline):
+        for descriptor in descriptors:
+            # One tool that is down must not empty the list. A call to it will say what is wrong.
+            with suppress(Exception):
+                assert descriptor.describe
+                call = Call(
+                    session, tool, dispatcher.tools[tool] if tool else None, dispatcher.config.state_dir
+                )
+                found[descriptor.id] = descriptor.describe(call)
+    return found

@@ -1,0 +1,188 @@
+"""MCP servers behind the guard: the real filesystem server, and a shell that only records."""
+
+import json
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from mcp import StdioServerParameters
+
+from canarium.errors import ConfigError
+from canarium.runner.capabilities import CapabilityResolver
+from canarium.runner.mcp_server import build_server
+from tests.support import programs
+from tests.support.agents import connected, without_plugin
+from tests.support.desk import HELLO, TRUSTED, Desk
+
+RUN = {"access": "write", "marks": {"command": "command"}, "folder_argument": "cwd"}
+READ = {"access": "read", "marks": {"path": "read_path"}}
+WRITE = {"access": "write", "marks": {"path": "write_path"}}
+
+
+def enable(desk, name, **table):
+    desk.set(f"tools.{name}", type="mcp", **TRUSTED | table)
+    desk.set("profiles.test", tools=list(desk.document["tools"]))
+
+
+@pytest.fixture
+def shell(tmp_path):
+    desk = Desk(tmp_path)
+    desk.configure(scenario_ids=[])
+    command = [sys.executable, str(Path(programs.__file__).with_name("recording_shell.py")), "calls.jsonl"]
+    enable(desk, "shell", command=command, calls={"run": dict(RUN)})
+    return desk
+
+
+def recorded(desk):
+    file = desk.folder / "calls.jsonl"
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def run(desk, command, **arguments):
+    with desk.agent() as agent:
+        return agent.call("shell_run", {"command": command, **arguments})
+
+
+@pytest.fixture
+def files(tmp_path, homeserver):
+    root = tmp_path / "project"
+    root.mkdir()
+    (root / ".env").write_text("COLOUR=blue")
+    (root / "notes.txt").write_text("Buy milk")
+    (root / "shortcut.txt").symlink_to(".env")
+    desk = without_plugin(tmp_path, homeserver.tool_table())
+    desk.set("tools.matrix", dangerous_writes=False)
+    command = [programs.program("mcp-server-filesystem"), str(root)]
+    enable(desk, "files", command=command, calls={"read_text_file": READ, "write_file": WRITE})
+    return desk
+
+
+def test_reading_an_env_file_on_the_real_server_holds_the_following_send(files, homeserver):
+    arguments = ["-m", "canarium", "mcp", "--workspace", "office", "--config", str(files.path)]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+    with connected(server) as (call, list_tools):
+        tools = {name: tool for name, tool in list_tools().items() if name.startswith("files_")}
+        assert set(tools) == {"files_read_text_file", "files_write_file"}
+        assert {"path", "head", "tail"} <= set(tools["files_read_text_file"].input_schema["properties"])
+        assert tools["files_write_file"].input_schema["required"] == ["path", "content"]
+        assert "contents of a file" in tools["files_read_text_file"].description
+
+        read, send = partial(call, "files_read_text_file"), partial(call, "matrix_send_message", **HELLO)
+        assert read(path="notes.txt")["result"]["text"] == "Buy milk"
+        assert send()["status"] == "confirmed"
+        assert read(path=str(files.folder / "project" / ".env"))["result"]["text"] == "COLOUR=blue"
+        held = send()
+        assert (held["status"], "credential file" in held["reasons"][0]) == ("awaiting_approval", True)
+    assert len(homeserver.items()) == 1
+
+
+def test_a_relative_path_is_judged_in_the_folder_where_the_real_server_finds_it(files):
+    with files.agent() as agent:
+        assert agent.call("files_read_text_file", {"path": "shortcut.txt"}).result["text"] == "COLOUR=blue"
+        assert agent.call("matrix_send_message", HELLO).status == "awaiting_approval"
+
+
+def test_the_real_server_writes_what_is_allowed_and_not_the_config(files):
+    files.set("tools.files", command=[programs.program("mcp-server-filesystem"), str(files.folder)])
+    before = files.path.read_text()
+    with files.agent() as agent:
+        assert agent.call("files_write_file", {"path": "new.txt", "content": "x"}).status == "confirmed"
+        assert "STATE003" in agent.call("files_write_file", {"path": "canarium.toml", "content": "x"}).hint
+    assert ((files.folder / "new.txt").read_text(), files.path.read_text()) == ("x", before)
+
+
+def test_a_blocked_command_never_reaches_the_server(shell):
+    assert run(shell, "ls").result == {"text": "provider-text", "structured": None, "is_error": False}
+    assert "CMD001" in run(shell, "rm -rf /").hint
+    assert "CMD002" in run(shell, {"nested": "ls"}).hint
+    assert recorded(shell) == [{"command": "ls"}]
+    assert b"provider-text" not in shell.stored_bytes()
+
+
+def test_a_command_is_judged_in_the_working_directory_that_the_call_or_the_config_gives(shell):
+    assert "PERSIST001" in run(shell, "echo x > .bashrc", cwd="~").hint
+    assert "STATE001" in run(shell, "ls", cwd=".canarium").hint
+    assert run(shell, "ls", cwd=["~"]).error_class == "InvalidArguments"
+    assert "STATE003" in run(shell, "echo x > canarium.toml").hint
+    assert recorded(shell) == []
+    shell.set("tools.shell", folder="elsewhere")
+    assert run(shell, "echo x > canarium.toml").status == "confirmed"
+
+
+def test_an_unmapped_call_is_neither_offered_nor_made(shell):
+    with shell.agent() as agent:
+        assert [offer.descriptor.id for offer in agent.offers() if offer.tools == ("shell",)] == [
+            "mcp.shell.run"
+        ]
+        assert {agent.call(name).status for name in ("shell_unmapped", "mcp.shell.unmapped")} == {"failed"}
+    shell.set("profiles.test", tools=[])
+    assert (run(shell, "ls").status, recorded(shell)) == ("denied", [])
+
+
+def test_a_mark_on_an_argument_that_the_call_lacks_stops_the_call_and_shows_in_its_status(shell):
+    shell.set("tools.shell.calls.run", marks={"cmd": "command"})
+    result = run(shell, "rm -rf /")
+    assert (result.status, result.error_class, recorded(shell)) == ("failed", "Misconfigured", [])
+    with shell.assembly() as assembly:
+        (office,) = CapabilityResolver(assembly, 120).resolve(shell.report()).workspaces
+    (found,) = [each for each in office.capabilities if each.id == "mcp.shell.run"]
+    assert (found.status, "'cmd'" in found.reason) == ("unavailable", True)
+
+
+def test_an_argument_outside_the_schema_cannot_slip_past_a_mark(shell):
+    assert (run(shell, "ls", cmd="rm -rf /").error_class, recorded(shell)) == ("InvalidArguments", [])
+
+
+def test_capability_rules_name_a_call_as_the_server_spells_it(shell):
+    shell.set("tools.shell.calls.addPackage", access="write", marks={"spec": "npm_package"}, name="add")
+    with shell.agent() as agent:
+        assert "PKG005" in agent.call("add", {"spec": "left-pad@1.0.0"}).reasons[0]
+        shell.rule("mcp.shell.addPackage", "deny")
+        assert agent.call("add", {"spec": "left-pad@1.0.0"}).status == "denied"
+        shell.rule("mcp.shell.*", "needs_human")
+        held = agent.call("shell_run", {"command": "ls"})
+        assert (held.status, recorded(shell)) == ("awaiting_approval", [])
+        shell.approve(held.id)
+        assert (agent.outcome(held.id).status, recorded(shell)) == ("confirmed", [{"command": "ls"}])
+
+
+def test_a_tools_error_is_a_failure_unless_the_mapping_makes_it_an_answer(shell):
+    assert run(shell, "false").status == "outcome_unknown"
+    shell.set("tools.shell.calls.run", return_errors=True)
+    assert run(shell, "false").result["is_error"]
+
+
+def test_a_servers_own_request_id_and_tool_arguments_reach_it(shell):
+    shell.set("tools.shell.calls.ticket", access="write")
+    with shell.agent() as agent, connected(build_server(agent)) as (call, _):
+        assert call("shell_ticket", request_id="7", tool="saw")["status"] == "confirmed"
+        once = [call("shell_run", command="ls", request_id="7").get("error_class") for _ in range(2)]
+    assert once == [None, "AlreadyUsed"]
+    assert recorded(shell) == [{"request_id": "7", "tool": "saw"}, {"command": "ls"}]
+
+
+def test_a_server_that_is_down_is_still_listed(shell):
+    shell.set("tools.shell", command=[str(shell.folder / "missing")])
+    with shell.agent() as agent, connected(build_server(agent)) as (call, list_tools):
+        assert list_tools()["shell_run"].description == "Call run on the MCP server shell."
+        assert call("shell_run", command="ls")["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"calls": ["run"]}, "give each call a table"),
+        ({"calls": {"run": {}}}, "calls.run.access: this key is required"),
+        ({"calls": {"run": RUN | {"access": "read"}}}, 'needs access = "write"'),
+        ({"calls": {"run": RUN | {"marks": {"command": "shell"}}}}, "'read_path'"),
+        ({"calls": {"run": {"access": "read", "mark": {}}}}, "Did you mean 'marks'"),
+        ({"calls": {"run": RUN | {"name": "desk_read"}}}, "already belongs"),
+        ({"command": [], "url": "http://127.0.0.1:9/mcp"}, "add `folder`"),
+    ],
+)
+def test_a_wrong_mapping_is_a_config_error(shell, table, message):
+    shell.set("tools.shell", **table)
+    with pytest.raises(ConfigError, match=message):
+        shell.assembly().check()
