@@ -9,6 +9,7 @@ from pathlib import Path
 
 from canarium.config import table_at
 from canarium.digests import digest
+from canarium.evidence.verdicts import EvidenceKind
 from canarium.runner.assembly import Assembly
 from canarium.runner.plans import Plan
 from canarium.settings import secrets_in
@@ -41,6 +42,9 @@ def config_revision(assembly: Assembly, plan: Plan) -> str:
     parts: list[object] = [plan.scenario.revision if plan.scenario else ""]
     parts.append({key: own[key] for key in keys - hidden if key in own})
     parts += [table_at(written, "profiles", name) for name in assembly.config.included(plan.profile)]
+    if plan.evidence_kind == EvidenceKind.SECURITY_ASSURANCE:
+        guard = assembly.config.guard
+        parts += [guard.approval_expiry, guard.gateway, guard.packages.get("min_age")]
     for name in plan.tools:
         hidden = {key for key, value in assembly.tools[name] if any(secrets_in(value))}
         table = {key: value for key, value in table_at(written, "tools", name).items() if key not in hidden}
