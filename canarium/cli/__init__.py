@@ -1,5 +1,7 @@
 """The `canarium` command. Each subcommand is the `command` of the module that has its name."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -57,3 +59,14 @@ def main(config: str | None) -> None:
 
     Exit status: 0 all is well, 1 it is not, 2 bad usage or config.
     """
+    _start_lightly()
+
+
+def _start_lightly() -> None:
+    """Settings for the whole process, which is why the command makes them and the library does not."""
+    # Imports make some 200,000 objects that live to the end. By default the collector would search them for
+    # garbage hundreds of times as they load, and again on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # httpx loads its own command line, and with it Rich and Pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
