@@ -7,6 +7,8 @@ from canarium.flows.naming import not_run
 from canarium.flows.rest import State
 from canarium.runner.assembly import Assembly
 
+DISABLED = not_run("Disabled", "canary.enabled is false")
+
 
 def refusal(assembly: Assembly, scenario_id: str, scheduled_for: datetime | None) -> State | None:
     """`scheduled_for` is None for a flow run that someone asked for."""
@@ -15,7 +17,7 @@ def refusal(assembly: Assembly, scenario_id: str, scheduled_for: datetime | None
     if scheduled_for is None:
         return None
     if not assembly.config.canary.enabled:
-        return not_run("Disabled", "canary.enabled is false")
+        return DISABLED
     with assembly.store.read() as session:
         # A worker that returns starts every run that it missed, and one is enough.
         if any(

@@ -1,4 +1,4 @@
-"""The little of Prefect's REST API that Canarium needs, with a deadline on each request and no retry."""
+"""The little of Prefect's REST API that Canarium needs, with a deadline on each request."""
 
 import json
 import ssl
@@ -93,13 +93,18 @@ class PrefectApi:
 
     def send(self, method: str, path: str, body: object = None) -> httpx.Response:
         try:
-            with bounded(Deadline(self._seconds)), httpx.Client(**self._options) as client:
+            deadline = Deadline(self._seconds)
+            with bounded(deadline), httpx.Client(**self._options) as client:
                 reply = client.request(method, path, json=body, headers=self._csrf)
                 if reply.status_code == 403 and "CSRF" in reply.text:
                     us = str(uuid.uuid4())
                     token = self._parse(_Csrf, client.get("/csrf-token", params={"client": us})).token
                     self._csrf = {"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": us}
                     reply = client.request(method, path, json=body, headers=self._csrf)
+                for pause in (0.2, 0.5, 1):
+                    if reply.status_code == 503:  # Its database was locked, and nothing was changed.
+                        deadline.sleep(pause)
+                        reply = client.request(method, path, json=body, headers=self._csrf)
         except (httpx.HTTPError, httpx.InvalidURL, TimedOut, OSError, ValueError):
             raise PrefectUnavailable(self.endpoint, "is unreachable") from None
         return self._ok(reply)

@@ -11,9 +11,11 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
+from canarium.clients.deadline import Deadline
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.staleness import next_due
 from canarium.evidence.tables import StandingRow
+from canarium.flows.admission import DISABLED
 from canarium.flows.children import Child, release, start_child
 from canarium.flows.deployments import reconcile, scenario_deployments
 from canarium.flows.naming import final_state, not_run
@@ -40,7 +42,7 @@ class _Deployed(BaseModel):
 class _Running:
     child: Child
     flow_run_id: str
-    give_up_at: datetime
+    patience: Deadline
 
 
 class Scheduler:
@@ -73,16 +75,11 @@ class Scheduler:
             self.deploy(assembly)
         if not self._scenarios:
             return
-        now = assembly.store.now()
-        query = {"deployment_ids": list(self._scenarios), "scheduled_before": now.isoformat(), "limit": PAGE}
-        due = self._api.ask(list[FlowRun], "POST", "/deployments/get_scheduled_flow_runs", query)
+        due = self._due(assembly)
         # The longest wait first, so that none starves when the processes are all taken.
         for deployment_id, name in sorted(self._scenarios.items(), key=lambda item: self._covered[item[1]]):
-            own = [run for run in due if run.deployment_id == deployment_id]
-            for missed in own[:-1]:
-                self._api.set_state(missed.id, not_run("Superseded", "a later run was due too"))
             if name not in self._running and len(self._running) < MAX_PROCESSES:
-                flow_run = own[-1] if own else self._catch_up(assembly, deployment_id, name)
+                flow_run = due.get(deployment_id) or self._catch_up(assembly, deployment_id, name)
                 if flow_run:
                     self._start(assembly, name, flow_run)
 
@@ -93,7 +90,7 @@ class Scheduler:
                 del self._running[name]
                 release(running.child)
                 self._settle(assembly, name, running)
-            elif assembly.store.now() > running.give_up_at:
+            elif running.patience.left <= 0:
                 running.child.kill()
 
     def cancel_all(self) -> None:
@@ -103,6 +100,22 @@ class Scheduler:
     @property
     def is_idle(self) -> bool:
         return not self._running
+
+    def _due(self, assembly: Assembly) -> dict[str | None, FlowRun]:
+        """Each deployment's latest flow run that is due. The others are cancelled."""
+        now = assembly.store.now().isoformat()
+        query = {"deployment_ids": list(self._scenarios), "scheduled_before": now, "limit": PAGE}
+        while True:
+            page = self._api.ask(list[FlowRun], "POST", "/deployments/get_scheduled_flow_runs", query)
+            wanted = [run for run in page if assembly.config.canary.enabled or not run.auto_scheduled]
+            latest = {run.deployment_id: run for run in wanted}
+            for run in page:
+                if run not in wanted:
+                    self._api.set_state(run.id, DISABLED)
+                elif run is not latest[run.deployment_id]:
+                    self._api.set_state(run.id, not_run("Superseded", "a later run was due too"))
+            if len(page) < PAGE or len(latest) == len(page):
+                return latest
 
     def _all_deployed(self) -> bool:
         """Someone may have deleted a deployment, or reset the server's database."""
@@ -128,11 +141,11 @@ class Scheduler:
         environment = os.environ | self._api.endpoint.client_environment()
         environment["CANARIUM_CONFIG"] = str(assembly.config.path)
         child = start_child("canarium.flows.flow_process", name, flow_run.id, env=environment)
-        now, timing = assembly.store.now(), assembly.timing(name)
+        timing = assembly.timing(name)
         # Far past all of its own deadlines: waiting for a sweep, sweeping, the run and its cleanup.
-        limit = timedelta(seconds=timing.timeout + 3 * timing.cleanup_timeout + 900)
-        self._running[name] = _Running(child, flow_run.id, now + limit)
-        self._covered[name] = now
+        limit = Deadline(timing.timeout + 3 * timing.cleanup_timeout + 900)
+        self._running[name] = _Running(child, flow_run.id, limit)
+        self._covered[name] = assembly.store.now()
 
     def _settle(self, assembly: Assembly, name: str, running: _Running) -> None:
         if died := running.child.returncode != 0:

@@ -4,6 +4,8 @@ import os
 import secrets
 import subprocess
 from contextlib import ExitStack, suppress
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
@@ -15,7 +17,7 @@ from canarium.evidence.store import make_state_dir
 from canarium.flows.children import Child, start_child, stop_child
 from canarium.flows.endpoint import NO_TELEMETRY, Endpoint, write_private
 from canarium.flows.rest import PrefectApi, PrefectUnavailable
-from canarium.flows.server_process import GOODBYE_SECONDS
+from canarium.flows.server_process import GOODBYE_SECONDS, SET_UP
 
 START_SECONDS = 300
 FROZEN_SECONDS = 60
@@ -54,6 +56,10 @@ class OwnServer:
         make_state_dir(self._config.state_dir)
         self.home.mkdir(mode=0o700, exist_ok=True)
         self._wait_for_turn(cancellation)
+        if not (self.home / SET_UP).exists():
+            # Prefect cannot resume migrations that were interrupted, and the database holds nothing yet.
+            for file in self.home.glob("prefect.db*"):
+                file.unlink(missing_ok=True)
         if not (self.login_file.exists() and self.login_file.read_text(encoding="utf-8").strip()):
             write_private(self.login_file, f"canarium:{secrets.token_urlsafe(24)}\n")
         login = self.login_file.read_text(encoding="utf-8-sig").strip()
@@ -80,7 +86,12 @@ class OwnServer:
         if not answer.isdigit():
             raise self._failure()
         self._port = int(answer)
-        settings = {"PREFECT_API_URL": f"http://127.0.0.1:{self._port}/api", "PREFECT_API_AUTH_STRING": login}
+        origin = f"http://127.0.0.1:{self._port}"
+        settings = {
+            "PREFECT_API_URL": f"{origin}/api",
+            "PREFECT_API_AUTH_STRING": login,
+            "PREFECT_UI_URL": origin + _ui_path(),
+        }
         self.endpoint = Endpoint(settings, home=str(self.home))
         return self.endpoint
 
@@ -90,6 +101,7 @@ class OwnServer:
             while self.is_alive:
                 with suppress(PrefectUnavailable):
                     api.send("GET", "/health")
+                    (self.home / SET_UP).touch()
                     return
                 patience.sleep(0.05)
         raise self._failure()
@@ -136,3 +148,8 @@ class OwnServer:
             settings["PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD"] = f"PT{max(retention, 7200):.0f}S"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
         return inherited | NO_TELEMETRY | settings
+
+
+def _ui_path() -> str:
+    """While Prefect ships its older UI, that one has the root, and a link into it never leads to the login."""
+    return "/v2" if Path(str(distribution("prefect").locate_file("prefect/server/ui"))).is_dir() else ""

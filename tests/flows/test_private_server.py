@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -32,8 +33,18 @@ def in_prefect(canary, query, *values):
         return database.execute(query, values).fetchall()
 
 
-def test_two_runs_started_together_in_a_new_folder_both_work(canary, dav):
+def test_ctrl_c_while_the_database_is_being_created_skips_the_run(canary, dav):
     shutil.rmtree(canary.folder / ".canarium", ignore_errors=True)
+    with canary.start("run") as process:
+        eventually((canary.folder / ".canarium/prefect/prefect.db").exists)
+        (server,) = children(process, SERVER)
+        process.send_signal(signal.SIGINT)
+        stdout, stderr = process.communicate(timeout=90)
+    assert (process.returncode, stdout.split()[0], dav.items()) == (1, "skipped", [])
+    assert is_gone(server) and "Traceback" not in stderr
+
+
+def test_two_runs_started_together_both_work_even_after_that(canary, dav):
     with canary.start("run") as first, canary.start("run") as second:
         outputs = [process.communicate(timeout=400) for process in (first, second)]
     words = sorted(stdout.split()[0] for stdout, _ in outputs)

@@ -4,12 +4,15 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 from xml.etree import ElementTree
 
+import httpx
 import pytest
 
 from canarium.fakes.caldav import CalDavProxy
 from canarium.fakes.faults import Fault
+from canarium.fakes.server import FakeServer, Response
 from canarium.flows.deployments import reconcile, scenario_deployments
 from canarium.flows.naming import tagged_scenario
 from canarium.flows.rest import State
@@ -101,6 +104,29 @@ def test_a_failure_is_a_failed_flow_and_a_failed_junit_case(calendar_canary, dav
     assert failure.get("message").startswith("cleanup_failed")
 
 
+def test_scenarios_overlap_each_in_a_flow_of_its_own(tmp_path, api):
+    names = [f"meeting.party{number}" for number in range(6)]
+    everyone = threading.Barrier(len(names), timeout=120)
+
+    class Meeting(FakeServer):
+        def handle(self, request):
+            everyone.wait()
+            return Response(200, b'{"met": true}', {"Content-Type": "application/json"})
+
+    step = {"tool": "meeting", "get": "/", "expect": {"met": True}}
+    scenarios = {name: {"read_only": True, "verify": step | {"action": f"{name}.read"}} for name in names}
+    (tmp_path / "more.yaml").write_text(json.dumps({"schema_version": 1, "scenarios": scenarios}))
+    with Meeting() as meeting:
+        tool = f'[tools.meeting]\ntype = "http"\nurl = "{meeting.url}"\n'
+        canary = Harness(tmp_path, names[0], tool, scenario_files=["more.yaml"], scenario_ids=names)
+        done = canary.command("run")
+    assert (done.returncode, done.stderr) == (0, "")
+    flow_runs = [api.flow_run(run.prefect_flow_run_id) for run in canary.runs()]
+    assert sorted((tagged_scenario(f.tags), f.state_type) for f in flow_runs) == [
+        (n, "COMPLETED") for n in names
+    ]
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, "from Prefect"])
 def test_a_cancel_cleans_up_first(calendar_canary, dav, api, how):
     with held_write(dav) as written, calendar_canary.start("run") as process:
@@ -140,6 +166,20 @@ def test_a_server_that_cannot_be_used_is_named_and_nothing_runs(
     assert flow_states(calendar_canary.assembly().config)([]) is None
 
 
+def test_serve_keeps_house_and_answers_while_its_prefect_is_down(calendar_canary, receiver, monkeypatch):
+    canary = calendar_canary
+    monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{free_port()}/api")
+    canary.document["server"] = {"port": 0}
+    canary.configure(enabled=True)
+    canary.notify(receiver.apprise_url)
+    canary.advance(days=-3)
+    canary.run()
+    with Serve(canary, until="is unreachable. Canarium keeps trying.") as serve:
+        eventually(lambda: receiver.titles == [f"Canarium: {SCENARIO} stale"])
+        summary = httpx.get(f"{serve.dashboard}/canaries/report", timeout=60).json()["summary"]
+    assert (summary["prefect"], summary["stale"], serve.process.returncode) == ("unreachable", 1, 0)
+
+
 def test_a_direct_run_and_the_report_import_nothing_of_prefect(calendar_canary, api, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     for arguments in (("run", "--direct"), ("report",)):
@@ -151,7 +191,7 @@ def test_a_direct_run_and_the_report_import_nothing_of_prefect(calendar_canary, 
 def test_serve_on_a_shared_server_removes_its_own_orphans_and_nobody_elses(calendar_canary, api):
     canary = calendar_canary
     (canary.folder / "more.yaml").write_text(
-        "schema_version: 1\nscenarios:\n  later.on:\n    actions: [calendar.event.read]\n"
+        "schema_version: 1\nscenarios:\n  later.on:\n    actions: [later.thing.read]\n"
     )
     canary.document["server"] = {"port": 0}
     canary.configure(scenario_files=["more.yaml"], scenario_ids=[SCENARIO, "later.on"])

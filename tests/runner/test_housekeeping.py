@@ -54,7 +54,7 @@ def command(canary, *arguments):
     return CliRunner().invoke(main, [*arguments, "--config", str(canary.path)])
 
 
-def test_overdue_evidence_gets_one_notice_each_time(canary, receiver):
+def test_overdue_evidence_gets_one_notice_each_time(database_url, canary, receiver):
     for episodes in (1, 2):
         canary.run()
         keep_house(canary)
@@ -87,7 +87,7 @@ def test_the_night_on_which_clocks_go_back_is_not_overdue_by_its_extra_hour(cana
 
 
 def test_a_leftover_that_stays_open_gets_one_notice_and_a_slow_sweep_holds_nothing_up(
-    canary, dav, receiver, monitor
+    database_url, canary, dav, receiver, monitor
 ):
     canary.configure(enabled=False)
     dav.faults.add(Fault.IGNORE_DELETE)
@@ -140,7 +140,7 @@ def test_an_unusable_heartbeat_stops_check_and_serve_but_not_the_report(canary, 
     assert command(canary, "report").exit_code == 0
 
 
-def test_pruning_is_opt_in_and_keeps_what_standings_and_leftovers_point_at(canary, dav):
+def test_pruning_is_opt_in_and_keeps_what_standings_and_leftovers_point_at(database_url, canary, dav):
     canary.configure(enabled=False)
     canary.run()
     dav.faults.add(Fault.IGNORE_DELETE)

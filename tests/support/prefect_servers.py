@@ -113,7 +113,8 @@ def trigger(api, flow_name=SCENARIO, **filters):
 class Serve:
     """The real command, found again from what it prints."""
 
-    def __init__(self, canary):
+    def __init__(self, canary, until="Ready."):
+        self._awaited = (until, "Prefect UI")
         self._canary = canary
         self._log = canary.folder / "serve.log"
         self.login_file = canary.folder / ".canarium/prefect/login"
@@ -137,7 +138,9 @@ class Serve:
         with self._log.open("w") as log:
             command = [sys.executable, "-m", "canarium", "serve"]
             self.process = subprocess.Popen(command, cwd=self._canary.folder, stdout=log, stderr=log)
-        eventually(lambda: "Ready." in self.output() or self.process.poll() is not None)
+        eventually(
+            lambda: all(text in self.output() for text in self._awaited) or self.process.poll() is not None
+        )
         assert self.process.poll() is None, self.output()
         self.dashboard = re.search(r"Dashboard and API: (\S+)", self.output())[1].rstrip("/")
         self.api = PrefectApi(served_endpoint(self._canary.folder / ".canarium"), 60)
