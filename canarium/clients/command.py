@@ -4,13 +4,13 @@ import json
 import os
 import selectors
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from canarium.clients.deadline import Deadline
+from canarium.clients.process_tree import keeper_command
 from canarium.errors import Effect, InternalError, Misconfigured, UnexpectedReply
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
@@ -39,7 +39,7 @@ def run_command(
         try:
             # In a session of its own, so that a signal to our process group leaves it alive to tidy up.
             keeper = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("command_keeper.py"), str(write_end)],
+                keeper_command("canarium.clients.command_keeper", str(write_end)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

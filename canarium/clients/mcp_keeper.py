@@ -1,13 +1,11 @@
 """Stand between Canarium and a stdio MCP server, so that no process of the server's outlives the session.
 
 The SDK leaves a server's children alone when the server exits by itself, and can do nothing once Canarium has
-been killed. This script can. It also bounds the server's output, which the SDK would buffer without limit.
+been killed. This keeper can. It also bounds the server's output, which the SDK would buffer without limit.
 
-Usage: `python -I -S mcp_keeper.py PARENT_PID MAX_BYTES COMMAND…`, so it may import only the standard library.
 As it ends, it writes to stderr one line that says why, followed by the end of the server's stderr.
 """
 
-import ctypes
 import os
 import signal
 import subprocess
@@ -17,15 +15,15 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import IO
+
+from canarium.clients.process_tree import adopt_orphans, end_tree
 
 NOT_STARTED, TOO_LARGE, ENDED = "not started", "too large", "ended"
 
 _CHUNK = 65536
 _TICK = 0.02
 _GRACE_SECONDS = 0.5  # Twice this must stay below the two seconds that the SDK waits for us.
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 class _Keeper:
@@ -51,7 +49,7 @@ class _Keeper:
                 self.server.wait(_GRACE_SECONDS)
             with suppress(OSError):
                 os.killpg(self.server.pid, number)
-        _kill_adopted()
+        end_tree(self.server)
         for reader in readers:
             reader.join(_GRACE_SECONDS)
 
@@ -85,28 +83,15 @@ class _Keeper:
             self.complaints.extend(chunk)
 
 
-def _kill_adopted() -> None:
-    """On Linux, descendants that left the server's process group become our children as their parents die."""
-    with suppress(OSError):
-        while children := Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
-            for child in map(int, children):
-                os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
-
-
-def _main(parent: str, max_bytes: str, *command: str) -> bytes:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+def main(parent: str, max_bytes: str, *command: str) -> None:
+    adopt_orphans()
     pipe = subprocess.PIPE
     try:
         server = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0)
     except OSError as error:
-        return f"{NOT_STARTED}\n{error.strerror}".encode()
-    keeper = _Keeper(server, int(max_bytes))
-    keeper.keep(int(parent))
-    return f"{keeper.reason}\n".encode() + bytes(keeper.complaints)
-
-
-if __name__ == "__main__":
-    os.write(2, _main(*sys.argv[1:]))
+        os.write(2, f"{NOT_STARTED}\n{error.strerror}".encode())
+    else:
+        keeper = _Keeper(server, int(max_bytes))
+        keeper.keep(int(parent))
+        os.write(2, f"{keeper.reason}\n".encode() + bytes(keeper.complaints))
     os._exit(0)  # An orderly exit would wait for the locks of pipes that the threads are still blocked on.

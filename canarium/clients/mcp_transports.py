@@ -1,7 +1,6 @@
 """The two ways to reach an MCP server. Each knows more about a failure than the SDK passes on."""
 
 import os
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -14,6 +13,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from canarium.clients import mcp_keeper
+from canarium.clients.process_tree import keeper_command
 from canarium.clients.statuses import error_for_status
 from canarium.errors import ActionError, Effect, Misconfigured, UnexpectedReply, Unreachable
 
@@ -38,9 +38,9 @@ class Stdio:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
-        keeper = ["-I", "-S", mcp_keeper.__file__, str(os.getpid()), str(self.max_bytes)]
+        python, *keeper = keeper_command(mcp_keeper.__name__, str(os.getpid()), str(self.max_bytes))
         parameters = StdioServerParameters(
-            command=sys.executable, args=[*keeper, *self.command], env=dict(self.env), cwd=self.cwd
+            command=python, args=[*keeper, *self.command], env=dict(self.env), cwd=self.cwd
         )
         with tempfile.TemporaryFile("w+") as log:
             self._log = log.fileno()
