@@ -74,7 +74,7 @@ class Prober:
                 return Finding(State.READY, f"{_subject(tool)} is configured.")
             with session.sockets.until(session.deadline):
                 result = function(call)
-            if result is None or result.status == State.READY:
+            if result is None or result.status == "ready":
                 return Finding(State.READY, f"{_subject(tool)} answers.")
             return Finding(State(result.status), f"{_subject(tool)} is {result.status}: {result.reason}")
         except ActionError as error:

@@ -5,14 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from canarium.actions.dispatch import Caller
-from canarium.actions.session import Session
-from canarium.clients.deadline import Deadline
 from canarium.errors import InvalidArguments, Misconfigured, ProviderError
 from canarium.fakes.caldav import CalDavFault, CalDavProxy
 from canarium.fakes.server import FakeServer, Response
 from canarium.ports import free_port, wait_for_port
 from canarium.testing import FaultTests, Harness
+from tests.support.dispatching import action_caller
 
 NOON = datetime(2031, 5, 1, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -30,14 +28,7 @@ class TestSharedFaults(FaultTests):
 
 @pytest.fixture
 def call(calendar_canary):
-    with calendar_canary.assembly() as assembly:
-        caller = Caller(profiles=("test",), standing_approval=frozenset(assembly.catalog.descriptors))
-
-        def call(action, **arguments):
-            with Session(Deadline(60)) as session:
-                return assembly.dispatcher.call(caller, session, f"calendar.{action}", arguments)
-
-        yield call
+    return action_caller(calendar_canary, "calendar")
 
 
 def create(call, uid, start=NOON, summary="Lunch"):

@@ -1,13 +1,11 @@
 import pytest
 
-from canarium.actions.dispatch import Caller
-from canarium.actions.session import Session
-from canarium.clients.deadline import Deadline
 from canarium.errors import ConfigError, Misconfigured
 from canarium.evidence.intents import list_intents
 from canarium.fakes.faults import Fault, Kind
 from canarium.fakes.matrix import ROOM_ID, FakeMatrix
 from canarium.testing import FaultTests, Harness
+from tests.support.dispatching import action_caller
 
 
 @pytest.fixture
@@ -23,14 +21,7 @@ def canary(tmp_path, service):
 
 @pytest.fixture
 def call(canary):
-    with canary.assembly() as assembly:
-        caller = Caller(profiles=("test",), standing_approval=frozenset(assembly.catalog.descriptors))
-
-        def call(action, **arguments):
-            with Session(Deadline(60)) as session:
-                return assembly.dispatcher.call(caller, session, f"chat.matrix.{action}", arguments)
-
-        yield call
+    return action_caller(canary, "chat.matrix")
 
 
 def statuses(canary):
