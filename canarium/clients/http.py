@@ -116,11 +116,7 @@ class HttpClient:
 
     def _pool(self, scheme: str) -> httpx.Client:
         if scheme not in self._pools:
-            # Loading the trusted roots takes longer than a whole local round trip, so plain HTTP gets a
-            # context that trusts nothing.
-            tls = self._tls or (
-                _trusted_roots() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            )
+            tls = self._tls or _default_tls(is_https=scheme == "https")
             self._pools[scheme] = httpx.Client(headers=self._headers, auth=self._auth, verify=tls)
         return self._pools[scheme]
 
@@ -144,5 +140,7 @@ def path_segment(value: str) -> str:
 
 
 @cache
-def _trusted_roots() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def _default_tls(*, is_https: bool) -> ssl.SSLContext:
+    # Loading the trusted roots takes longer than a whole local round trip, so plain HTTP gets a context that
+    # trusts nothing.
+    return httpx.create_ssl_context() if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

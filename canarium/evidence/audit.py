@@ -13,7 +13,7 @@ from canarium.evidence.store import Store
 def record_call(store: Store, row: AuditRow) -> None:
     try:
         with store.write() as session:
-            session.exec(insert(AuditRow).values(row.model_dump(exclude={"id"})))
+            session.connection().execute(insert(AuditRow), row.model_dump(exclude={"id"}))
     except StoreError as error:
         # The call is over. A caller who was told that it failed would make it again.
         logging.getLogger("canarium").error("A call of %s was not audited: %s", row.action_id, error)

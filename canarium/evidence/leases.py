@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
+from sqlalchemy import bindparam
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, delete, select, update
 
@@ -20,6 +21,9 @@ from canarium.evidence.store import Store
 from canarium.evidence.tables import LeaseRow
 
 LEASE_SECONDS = 60
+
+# Built once: a run makes a dozen such writes, and building a statement costs more than running it.
+_RENEW = update(LeaseRow).filter_by(name=bindparam("lease"), token=bindparam("holder"))
 
 
 class Lease:
@@ -45,8 +49,9 @@ class Lease:
         """A transaction that commits only if the lease is still ours, and renews it."""
         with self.store.write() as session:
             # This update locks the row, so nobody can take over between the check and the commit.
-            ours = update(LeaseRow).filter_by(name=self.name, token=self.token)
-            if not session.exec(ours.values(expires_at=_expiry(self.store.shared_now(session)))).rowcount:
+            ours = {"lease": self.name, "holder": self.token}
+            until = _expiry(self.store.shared_now(session))
+            if not session.connection().execute(_RENEW, {**ours, "expires_at": until}).rowcount:
                 raise LeaseLost
             yield session
 

@@ -4,12 +4,15 @@ from dataclasses import asdict
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
-from sqlmodel import Session, col, select
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, insert, select, update
 
 from canarium.errors import Crashed
 from canarium.evidence.outbox import NoticeKind, enqueue
 from canarium.evidence.tables import RunRow, StandingRow
 from canarium.evidence.verdicts import EvidenceKind, Outcome, Phase, Verdict, classify
+
+_UPDATE = update(RunRow).filter_by(id=bindparam("key"))
 
 
 class RunRecord(BaseModel):
@@ -37,6 +40,15 @@ class RunRecord(BaseModel):
     starts_regression: bool
     is_recovery: bool
     prefect_flow_run_id: str | None
+
+
+def save_run(session: Session, run: RunRow) -> int:
+    """Store the run as it stands and return its ID. A failed transaction leaves `run` itself untouched."""
+    connection, values = session.connection(), run.model_dump(exclude={"id"})
+    if run.id is None:
+        return int(connection.execute(insert(RunRow), values).inserted_primary_key[0])  # type: ignore[index]
+    connection.execute(_UPDATE, {"key": run.id, **values})
+    return run.id
 
 
 def standing_of(session: Session, scenario_id: str, profile: str, now: datetime) -> StandingRow:
@@ -88,9 +100,12 @@ def unfinished(session: Session) -> list[RunRow]:
 def newest(
     session: Session, limit: int, scenario_id: str | None = None, before: int | None = None
 ) -> list[RunRow]:
-    query = select(RunRow).order_by(col(RunRow.id).desc()).limit(limit)
+    query = select(RunRow).limit(limit)
     if scenario_id is not None:
-        query = query.where(RunRow.scenario_id == scenario_id)
+        # Given `=`, PostgreSQL walks back by ID through every run since the scenario last ran. This
+        # spelling keeps the scenario in the sort key, which only its own index can supply.
+        scenario = col(RunRow.scenario_id)
+        query = query.where(scenario.in_([scenario_id, scenario_id])).order_by(scenario.desc())
     if before is not None:
         query = query.where(col(RunRow.id) < before)
-    return list(session.exec(query))
+    return list(session.exec(query.order_by(col(RunRow.id).desc())))

@@ -63,6 +63,7 @@ class Store:
         # SQLite makes waiting writers poll, so this process's threads queue here instead.
         self._writer = threading.RLock() if self._is_sqlite else nullcontext()
         self._engine: Engine | None = None
+        self._writing_engine: Engine | None = None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -75,7 +76,7 @@ class Store:
     def write(self) -> Iterator[Session]:
         """One transaction, on disk when the block ends. Do not nest it, or wait on a network inside it."""
         with self._explained():
-            engine = self._open().execution_options(writes=True)
+            engine = self._for_writing
             with self._writer, Session(engine, expire_on_commit=False) as session, session.begin():
                 yield session
 
@@ -95,6 +96,12 @@ class Store:
     def close(self) -> None:
         if self._engine:
             self._engine.dispose()
+
+    @property
+    def _for_writing(self) -> Engine:
+        # Kept, since deriving an engine costs as much as a small transaction.
+        self._writing_engine = self._writing_engine or self._open().execution_options(writes=True)
+        return self._writing_engine
 
     def _open(self) -> Engine:
         with self._opening:

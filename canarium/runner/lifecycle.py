@@ -11,7 +11,7 @@ from canarium.clients.deadline import Cancellation, Deadline
 from canarium.digests import digest
 from canarium.errors import Cancelled, Declined, LeaseLost, StoreError, VerificationFailed
 from canarium.evidence.leases import Lease, acquire
-from canarium.evidence.runs import RunRecord, record_verdict
+from canarium.evidence.runs import RunRecord, record_verdict, save_run
 from canarium.evidence.tables import LeaseRow, LeftoverRow, RunRow
 from canarium.evidence.verdicts import EvidenceKind, Outcome, Phase, Verdict
 from canarium.guard.masking import mask
@@ -215,7 +215,6 @@ class _Life:
         return Ledger(self.lease, leftover, is_open=False)
 
     def _save(self) -> None:
-        # A copy goes to the database, so that a failed transaction cannot expire the row that we hold.
         with self.lease.write() as session:
-            stored = session.merge(self.row)
-        self.row.id = stored.id
+            row_id = save_run(session, self.row)
+        self.row.id = row_id

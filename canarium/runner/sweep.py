@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.errors import Cancelled, ConfigError, LeaseLost, Misconfigured, did_you_mean
@@ -13,7 +13,7 @@ from canarium.evidence.intents import recover_intents
 from canarium.evidence.leases import Lease, acquire
 from canarium.evidence.leftovers import LeftoverRecord, close_leftover, open_leftovers
 from canarium.evidence.runs import RunRecord, crash_verdict, record_verdict, unfinished
-from canarium.evidence.tables import LeftoverRow
+from canarium.evidence.tables import LeftoverRow, RunRow
 from canarium.runner.assembly import Assembly
 from canarium.runner.cleanup import clean_up, new_state, note_failure
 from canarium.runner.notices import deliver_notices
@@ -119,8 +119,9 @@ def forget_leftover(assembly: Assembly, leftover_id: str) -> bool:
 
 
 def _pairs_with_work(session: Session) -> set[tuple[str, str]]:
-    pairs = {(run.scenario_id, run.target_profile) for run in unfinished(session)}
-    return pairs | {(row.scenario_id, row.target_profile) for row in open_leftovers(session)}
+    runs = select(RunRow.scenario_id, RunRow.target_profile).where(col(RunRow.completed_at).is_(None))
+    leftovers = select(LeftoverRow.scenario_id, LeftoverRow.target_profile)
+    return {(name, profile) for name, profile in (*session.exec(runs), *session.exec(leftovers))}
 
 
 def _retry_leftover(assembly: Assembly, ledger: Ledger, budget: Deadline, progress: Progress) -> None:

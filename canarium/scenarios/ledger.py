@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from sqlmodel import update
+from sqlalchemy import bindparam, insert, update
 
 from canarium.errors import ActionError, Effect
 from canarium.evidence.leases import Lease
 from canarium.evidence.leftovers import close_leftover
 from canarium.evidence.tables import LeftoverRow
+
+_UPDATE = update(LeftoverRow).filter_by(tag=bindparam("key"))
 
 
 class Ledger:
@@ -56,14 +57,10 @@ class Ledger:
             raise
 
     def _commit(self, changes: dict[str, object]) -> None:
-        changed: dict[str, Any] = self.leftover.model_dump() | changes
         with self._lease.write() as session:
-            # Housekeeping sets this one field without the lease, since a slow sweep may hold it for long.
-            if stored := session.get(LeftoverRow, self.leftover.tag, with_for_update=True):
-                changed["notified"] = stored.notified
             if self.is_open:
                 # Only these columns, since housekeeping marks the row as notified without our lease.
-                session.exec(update(LeftoverRow).filter_by(tag=self.leftover.tag).values(changes))
+                session.connection().execute(_UPDATE, {"key": self.leftover.tag, **changes})
             else:
-                session.add(LeftoverRow(**changed))
-        self.leftover = LeftoverRow(**changed)
+                session.connection().execute(insert(LeftoverRow), self.leftover.model_dump() | changes)
+        self.leftover.sqlmodel_update(changes)
