@@ -1,19 +1,18 @@
 """One scenario's flow against a bare Prefect flow of three tasks that make the same CalDAV calls.
 
 Both run in this process, in turns, against one real Prefect server and one real Radicale.
-
-    python benchmarks/flow_overhead.py [ROUNDS]
 """
 
-import statistics
 import sys
-import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+
+from measuring import Comparison, Cost, call, in_turns
 
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.fakes.caldav import USERNAME, CalDavProxy
@@ -63,15 +62,17 @@ def bare_flow(tool: CalDavTool) -> Callable[[], None]:
     return bare
 
 
-def main(rounds: int) -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        radicale(USERNAME, CalDavProxy.secret) as url,
-        CalDavProxy(url) as dav,
-    ):
+def after_a_pause(flow: Callable[[], None]) -> Cost:
+    time.sleep(1)  # Lets the server record the other's task runs first.
+    return call(flow)
+
+
+def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
+    with radicale(USERNAME, CalDavProxy.secret) as url, CalDavProxy(url) as dav:
         dav.add_calendar("canary")
-        canary = Harness(Path(folder), "calendar.round.trip", dav.tool_table(), calendar_name="canary")
-        with canary.assembly() as assembly, flow_launcher(assembly.config, Cancellation(), print) as launcher:
+        canary = Harness(folder, "calendar.round.trip", dav.tool_table(), calendar_name="canary")
+        say = partial(print, file=sys.stderr)
+        with canary.assembly() as assembly, flow_launcher(assembly.config, Cancellation(), say) as launcher:
             (plan,) = assembly.plans()
             tool = assembly.tools["caldav"]
             assert isinstance(tool, CalDavTool)
@@ -80,19 +81,6 @@ def main(rounds: int) -> None:
                 run = launcher.run(assembly, plan, RunOptions())
                 assert run and run.outcome == "passed" and run.prefect_flow_run_id
 
-            contenders = {"bare flow": bare_flow(tool), "canarium": scenario}
-            seconds: dict[str, list[float]] = {name: [] for name in contenders}
-            for _ in range(rounds + 1):
-                for name, contender in contenders.items():
-                    time.sleep(1)  # Lets the server record the other's task runs first.
-                    began = time.perf_counter()
-                    contender()
-                    seconds[name].append(time.perf_counter() - began)
-    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
-    for name, median in medians.items():
-        print(f"{name:<10} {median * 1000:6.0f} ms")
-    print(f"ratio      {medians['canarium'] / medians['bare flow']:6.2f}  (target: at most 1.3)")
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 15)
+            flows = [partial(after_a_pause, flow) for flow in (scenario, bare_flow(tool))]
+            costs = in_turns(flows, 3 * repeats)
+    yield Comparison("The flow of `calendar.round.trip`", "a bare flow of three tasks", *costs, 1.3)
