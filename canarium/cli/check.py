@@ -10,11 +10,12 @@ from canarium.errors import ConfigError
 @config_option
 def command(config: str | None) -> None:
     """Validate the config, its scenario files and prefect.yaml. Nothing is contacted and nothing is written."""
-    from canarium.flows.project import FILE_NAME, drift
-
     assembly = load(config)
     assembly.check()
     folders = dict.fromkeys([Path.cwd(), assembly.config.path.parent.resolve()])
-    if problems := [problem for folder in folders for problem in drift(assembly, folder / FILE_NAME)]:
-        raise ConfigError(*problems)
+    if projects := [folder / "prefect.yaml" for folder in folders if (folder / "prefect.yaml").is_file()]:
+        from canarium.flows.project import drift
+
+        if problems := [problem for project in projects for problem in drift(assembly, project)]:
+            raise ConfigError(*problems)
     click.echo(f"{assembly.config.path} is valid. Selected: {', '.join(assembly.selected) or 'no scenario'}.")

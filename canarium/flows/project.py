@@ -65,7 +65,7 @@ def write_project(assembly: Assembly, path: Path) -> int:
 
 def drift(assembly: Assembly, path: Path) -> list[str]:
     """How the file differs from the config. One that has no deployment of this config is not ours to judge."""
-    if not path.is_file() or FLOWS_MODULE.encode() not in _bytes(path):
+    if FLOWS_MODULE.encode() not in _bytes(path):
         return []
     ours = _ours(_read(path).get("deployments") or [], assembly, path)
     if not ours:

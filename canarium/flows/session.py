@@ -32,6 +32,8 @@ def flow_launcher(
                     f"{error} Nothing was run. `canarium run --direct` needs no Prefect."
                 ) from None
         else:
+            if sys.stderr.isatty():
+                say("Starting a private Prefect server, which takes a few seconds.")
             server = stack.enter_context(OwnServer(config, scheduling=False))
             endpoint = server.start(cancellation)
         os.environ.update(endpoint.client_environment())
