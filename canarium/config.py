@@ -1,6 +1,7 @@
 """Parse `canarium.toml`. Tools' and scenarios' own keys are validated later, by their plugins' models."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -32,6 +33,8 @@ Table = dict[str, object]
 
 def _cron(text: str) -> str:
     fields = _CRON_WORDS.get(text.strip().lower(), text).split()
+    if re.search(r"LW|\dL", text.upper()):
+        raise ValueError("Prefect cannot schedule LW, or a weekday followed by L")
     try:
         if len(fields) == 5 and next(CronSim(" ".join(fields), datetime.now(UTC)), None):
             return " ".join(fields)

@@ -10,6 +10,8 @@ from canarium.config import RunSettings
 PICKUP_SECONDS = 60
 """How long a scheduler may take to start a run that is due."""
 
+_HOUR = timedelta(hours=1)
+
 
 def next_due(settings: RunSettings, after: datetime) -> datetime:
     return next(CronSim(settings.schedule, after.astimezone(ZoneInfo(settings.timezone)))).astimezone(UTC)
@@ -18,4 +20,12 @@ def next_due(settings: RunSettings, after: datetime) -> datetime:
 def stale_at(settings: RunSettings, since: datetime) -> datetime:
     """When the first run due after `since` must have ended, even if it used all of its time."""
     grace = PICKUP_SECONDS + settings.timeout + settings.cleanup_timeout
-    return next_due(settings, since) + timedelta(seconds=grace)
+    due = next_due(settings, since)
+    # Prefect skips or moves runs that fall in a clock change, so their absence proves nothing.
+    while _offset(settings, due - _HOUR) != _offset(settings, due + _HOUR):
+        due = next_due(settings, due)
+    return due + timedelta(seconds=grace)
+
+
+def _offset(settings: RunSettings, moment: datetime) -> timedelta | None:
+    return moment.astimezone(ZoneInfo(settings.timezone)).utcoffset()
