@@ -44,9 +44,8 @@ def command(
 
     assembly = load(config)
     plans = assembly.plans(scenario_ids)
-    if (
-        junit
-    ):  # Now too, so that a bad path is refused first and a killed command leaves no older pass behind.
+    if junit:
+        # Now too, so that a bad path is refused first and a killed command leaves no older pass behind.
         _write_junit(junit, plans, [None] * len(plans))
     launcher = None
     run_one: RunOne = run_scenario

@@ -53,9 +53,8 @@ class _Service:
     def run(self, on_ready: Callable[[], object]) -> None:
         with ExitStack() as stack:
             stack.callback(lambda: self.assembly.store.close())
-            with (
-                self.assembly.store.read()
-            ):  # A store that cannot be used is refused now, not at the first run.
+            # A store that cannot be used is refused now, not at the first run.
+            with self.assembly.store.read():
                 pass
             stack.callback(self._housekeeper.wait)
             stack.enter_context(self._api_stack)
@@ -77,9 +76,8 @@ class _Service:
 
     def _finished(self, run: RunRecord) -> None:
         self._lines.finished(run)
-        if (
-            run.outcome and run.outcome.is_failure
-        ):  # A killed flow has neither cleaned up nor sent its notice.
+        if run.outcome and run.outcome.is_failure:
+            # A killed flow has neither cleaned up nor sent its notice.
             self._next_round = Deadline(0)
 
     def _reload_if_edited(self) -> None:

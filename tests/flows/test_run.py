@@ -2,22 +2,19 @@
 
 import json
 import signal
-import subprocess
-import sys
 import threading
 from xml.etree import ElementTree
 
 import httpx
 import pytest
 
-from canarium.fakes.caldav import CalDavProxy
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import FakeServer, Response
 from canarium.flows.deployments import reconcile, scenario_deployments
 from canarium.flows.naming import tagged_scenario
 from canarium.flows.rest import State
 from canarium.flows.states import flow_run_links, flow_states
-from canarium.ports import free_port, wait_for_port
+from canarium.ports import free_port
 from canarium.testing import Harness
 from tests.support.prefect_servers import (
     SCENARIO,
@@ -67,28 +64,9 @@ def test_a_pass_on_radicale_is_a_completed_flow_of_three_tasks_with_its_evidence
     assert flow_run_links(config)(flow_run_id) == f"{api.endpoint.ui_url}/runs/flow-run/{flow_run_id}"
 
 
-def test_xandikos_passes_through_prefect(tmp_path, api):
-    port = free_port()
-    command = [
-        sys.executable,
-        "-m",
-        "xandikos",
-        "serve",
-        "--defaults",
-        "-d",
-        tmp_path / "dav",
-        "-l",
-        "127.0.0.1",
-    ]
-    with subprocess.Popen([*command, "-p", str(port)], stderr=subprocess.DEVNULL) as xandikos:
-        try:
-            assert wait_for_port(port, xandikos)
-            with CalDavProxy(f"http://127.0.0.1:{port}", home="/user/calendars/") as dav:
-                dav.add_calendar("canary")
-                canary = Harness(tmp_path, SCENARIO, dav.tool_table(), calendar_name="canary")
-                assert (canary.command("run").returncode, dav.items()) == (0, [])
-        finally:
-            xandikos.kill()
+def test_xandikos_passes_through_prefect(tmp_path, api, xandikos):
+    canary = Harness(tmp_path, SCENARIO, xandikos.tool_table(), calendar_name="canary")
+    assert (canary.command("run").returncode, xandikos.items()) == (0, [])
     assert api.flow_run(canary.runs()[0].prefect_flow_run_id).state_type == "COMPLETED"
 
 

@@ -1,14 +1,11 @@
-import subprocess
-import sys
 import unicodedata
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from canarium.errors import InvalidArguments, Misconfigured, ProviderError
-from canarium.fakes.caldav import CalDavFault, CalDavProxy
+from canarium.fakes.caldav import CalDavFault
 from canarium.fakes.server import FakeServer, Response
-from canarium.ports import free_port, wait_for_port
 from canarium.testing import FaultTests, Harness
 from tests.support.dispatching import action_caller
 
@@ -136,31 +133,6 @@ def test_a_wrong_password_is_named(calendar_canary):
     calendar_canary.document["tools"]["caldav"]["password"] = "wrong"
     calendar_canary.configure()
     assert calendar_canary.run().error_class == "AuthenticationFailed"
-
-
-@pytest.fixture
-def xandikos(tmp_path):
-    port = free_port()
-    command = [
-        "-m",
-        "xandikos",
-        "serve",
-        "--defaults",
-        "-d",
-        tmp_path / "dav",
-        "-l",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    with subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL) as process:
-        try:
-            assert wait_for_port(port, process)
-            with CalDavProxy(f"http://127.0.0.1:{port}", "/user/calendars/") as proxy:
-                proxy.add_calendar("canary")
-                yield proxy
-        finally:
-            process.kill()
 
 
 def test_xandikos_passes_and_is_left_as_it_was(tmp_path, xandikos):
