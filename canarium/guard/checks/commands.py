@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from canarium.guard.checks.operands import PRINTERS, SEARCHERS, files_of
 from canarium.guard.checks.paths import PathRules, Use
-from canarium.guard.findings import Finding
+from canarium.guard.findings import Consequence, Finding
 from canarium.guard.shell.programs import SOCKETS
 from canarium.guard.shell.values import UNKNOWN, Value, split_options
 from canarium.guard.shell.walk import Call, Trace
@@ -13,7 +13,11 @@ from canarium.guard.shell.walk import Call, Trace
 _FORMATTER = re.compile(r"mkfs(\..+)?|mke2fs|mkswap|mkdosfs|mkntfs|wipefs|newfs(_.+)?")
 _CANARIUM = re.compile(r"(-\w*m)?canarium(\.cli|\.__main__|/__main__\.py|[@=<>~[].*)?")
 _LAUNCHERS = frozenset({"python", "uv", "uvx", "pipx", "docker", "podman", "kubectl", "coverage"})
-_CODE_SOCKET = re.compile(r"socket|fsockopen|net\.connect|require\(.net.\)", re.I)
+_CODE_CONNECTS = re.compile(
+    r"\b(connect|accept|create_?connection|fsockopen|socket_connect)\s*\(|TCPSocket|IO::Socket|fileno", re.I
+)
+_CODE_NETWORK = re.compile(r"(?<!web)socket|fsockopen|net\.connect|require\(.(node:)?net.\)", re.I)
+_CODE_WRITE = re.compile(r"""write|append_?file|unlink|remove|rename|copy|symlink|['"][wax]b?\+?['"]""", re.I)
 _CODE_SHELL = re.compile(r"dup2|pty\.spawn|/bin/(ba|z|da)?sh|\b(ba)?sh -i|child_process")
 _CODE_APPROVAL = re.compile(r"\bactions\W{1,9}(approve|deny|resolve)\b|\bleftovers\W{1,9}forget\b")
 _PERSISTING_VERBS = {
@@ -36,9 +40,20 @@ def check_trace(trace: Trace, paths: PathRules) -> Iterator[Finding]:
         if _persists(call):
             yield Finding.PERSIST001
         yield from _operator_commands(call)
-        for quoted in set(re.findall(r"""(?<=['"])[^'"\s]+(?=['"])""", call.code)):
-            if quoted.strip("./"):
-                yield from paths.check(Value(quoted), Use.READ, call.folders)
+        yield from _paths_in_code(call, paths)
+
+
+def _paths_in_code(call: Call, paths: PathRules) -> Iterator[Finding]:
+    """Code in another language is not parsed, so whether it writes to a path that it quotes is for a human."""
+    may_write = _CODE_WRITE.search(call.code)
+    for quoted in set(re.findall(r"""(?<=['"])[^'"\s]+(?=['"])""", call.code)):
+        if quoted.strip("./"):
+            path = Value(re.sub(r"^~(?=/)", lambda _: str(paths.places.home), quoted))
+            yield from paths.check(path, Use.READ, call.folders)
+            if may_write and any(
+                f.consequence is Consequence.BLOCK for f in paths.check(path, Use.WRITE, call.folders)
+            ):
+                yield Finding.CMD003
 
 
 def _destroys(call: Call) -> bool:
@@ -55,7 +70,7 @@ def _serves_a_shell(call: Call) -> bool:
         return any(re.search(r"(^|!!)(exec|system|shell)[:,]", arg.text, re.I) for arg in call.args)
     if call.program in SOCKETS:
         return split_options(call.args, flags="--exec --sh-exec").has("-e -c --exec --sh-exec --lua-exec")
-    return bool(_CODE_SOCKET.search(call.code) and _CODE_SHELL.search(call.code))
+    return all(sign.search(call.code) for sign in (_CODE_NETWORK, _CODE_CONNECTS, _CODE_SHELL))
 
 
 def _persists(call: Call) -> bool:

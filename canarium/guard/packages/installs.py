@@ -19,16 +19,19 @@ _LISTS = "-r --requirement --requirements --with-requirements"
 _VALUED = {
     Ecosystem.PYPI: f"{_OTHER_SOURCE} {_LISTS} {UV_OPTIONS} -c --constraint -t --target --prefix --root --spec "
     "--platform --python-version --only-binary --no-binary --upgrade-strategy --progress-bar --timeout "
-    "--retries --proxy --cert --log --trusted-host -C --config-settings --optional -G -d --dest --suffix",
+    "--retries --proxy --cert --log --trusted-host -C --config-settings --optional -G --dest --suffix "
+    "--root-user-action --no-install-package",
     Ecosystem.NPM: "--registry --userconfig --prefix --workspace --filter -F -C --dir --cwd --tag --omit "
-    "--include --loglevel --cache --package",
+    "--include --loglevel --cache --package --reporter --network-timeout",
 }
 _FLAGS = "--pre --no-deps --user --upgrade --dev --editable --global --force --link --require"
 _NPM_INSTALL = "i|in|ins|(?:inst|isnt)(?:a|al|all)?|add|a|it|install-test|update|up|upgrade|ci"
-# What each spelling does with its operands: install them all, install them as programs, or run the first.
+# What each spelling does with its operands: install them all, install them as programs, run the first,
+# or install what they list.
 _VERBS = [
     (Ecosystem.PYPI, "install", r"(uv )?pip (install|download|wheel)|(uv|poetry|pdm) add|pipenv install"),
-    (Ecosystem.PYPI, "install", r"pipx inject \S+|uv sync"),
+    (Ecosystem.PYPI, "install", r"pipx inject \S+|uv sync|(poetry|pdm|pipenv) update"),
+    (Ecosystem.PYPI, "list", r"uv pip sync"),
     (Ecosystem.PYPI, "tool", r"uv tool (install|upgrade)|pipx (install|upgrade)"),
     (Ecosystem.PYPI, "run", r"uvx|uv tool run|pipx run"),
     (Ecosystem.PYPI, "with", r"uv run"),
@@ -70,7 +73,7 @@ def installs_in(trace: Trace) -> Iterator[Install | Finding]:
 
 def _installs(program: str, args: Sequence[Value], call: Call) -> Iterator[Install | Finding]:
     ecosystem = Ecosystem.PYPI if program in _PYTHON_TOOLS else Ecosystem.NPM
-    valued = _VALUED[ecosystem] + {"npm": " -w", "npx": " -p", "bunx": " -p"}.get(program, "")
+    valued = _VALUED[ecosystem] + {"pip": " -d", "npm": " -w", "npx": " -p", "bunx": " -p"}.get(program, "")
     given: list[tuple[str, Value]] = []
     spelling, kind = program, None
     for _ in range(4):
@@ -91,7 +94,7 @@ def _installs(program: str, args: Sequence[Value], call: Call) -> Iterator[Insta
     scoped_registry = any(name.endswith(":registry") for name, _ in given)
     if options.has(_OTHER_SOURCE) or scoped_registry or (ecosystem is Ecosystem.PYPI and options.has("-f")):
         yield Finding.PKG001
-    if options.has(_LISTS):
+    if kind == "list" or options.has(_LISTS):
         yield Finding.PKG005
     for value, executable in _named(ecosystem, kind, options, call):
         if value.origin or UNKNOWN in value.text:

@@ -48,7 +48,7 @@ class Expander:
                 continue
             value = self.evaluate(part)
             self.budget.spend(len(value.text) // 16)
-            if part.quoted or not value.origin:
+            if (part.quoted and not _is_list(part)) or not value.origin:
                 fields[-1].append(value)
                 continue
             for position, text in enumerate(re.split(r"\s+", value.text)):
@@ -75,6 +75,14 @@ class Expander:
             "root": "/root",
         }
         return (match[1] or "") + known.get(match[2], f"/home/{match[2]}") + text[match.end() :]
+
+
+def _is_list(part: Variable | Substitution) -> bool:
+    """`"$@"` and `"${array[@]}"` give several words, quoted as they are."""
+    if not isinstance(part, Variable):
+        return False
+    subscript = "".join(piece.text for piece in part.operand[:1] if isinstance(piece, Text))
+    return part.name == "@" or subscript.startswith("[@]")
 
 
 def _is_pattern(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Parses Bash with tree-sitter, and refuses whatever the two are known to read differently."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -11,6 +11,7 @@ import tree_sitter_bash
 from tree_sitter import Node as Syntax
 
 from canarium.guard.findings import Unreadable
+from canarium.guard.shell.documents import MARK, Document, first_misread, lift
 from canarium.guard.shell.limits import MAX_PIPES, MAX_STEPS, Budget
 from canarium.guard.shell.nodes import (
     Assignment,
@@ -61,11 +62,27 @@ def _tree(source: bytes, budget: Budget) -> Syntax:
 
 def parse(script: str, budget: Budget) -> Node:
     # tree-sitter takes these for blanks, where Bash takes them for letters.
-    script = re.sub(r"[\r\v\f\ufeff]", "_", script)
-    # It lacks `time`, `for x do` and `<>`, and joins a line that starts with a backslash to the one before.
+    script = re.sub(rf"[\r\v\f\ufeff{MARK}]", "_", script) + "\n"
+    not_operators: set[int] = set()
+    while True:
+        lifted, documents = lift(script, not_operators, budget)
+        source, root = _repaired(lifted, budget)
+        if not (misread := first_misread(_descendants(root), documents)):
+            break
+        not_operators.add(misread.offset)
+        budget.spend(MAX_STEPS // 100)
+    if root.has_error or "\0" in script:
+        raise Unreadable
+    return _Converter(source, root, budget, documents).convert(root)
+
+
+def _repaired(script: str, budget: Budget) -> tuple[bytes, Syntax]:
+    # tree-sitter lacks `time`, `for x do` and `<>`, and joins a line that starts with `\` to the last.
     script = re.sub(r"(?<![^\s;&|(])time (?=\{\s|for |while |if )", "", script)
     script = re.sub(r"(?m)^([ \t]*for \w+) do$", r"\1; do", script)
-    source = re.sub(r"(?<!\\)\n(?=\\)", "\n ", script).encode() + b"\n"
+    # It wants an operand after the last word of `echo == build ==`.
+    script = re.sub(r"(?<= )==(?=[ \t]*+[;&|)>\n])", "__", script)
+    source = re.sub(r"(?<!\\)\n(?=\\)", "\n ", script).encode()
     root = _tree(source, budget)
     if root.has_error and b"<>" in source:
         source = source.replace(b"<>", b">>")
@@ -74,9 +91,7 @@ def parse(script: str, budget: Budget) -> Node:
         source = b";".join(source[a:b] for a, b in pairwise([0, *sorted(ends), len(source)]))
         budget.spend(MAX_STEPS // 100)
         root = _tree(source, budget)
-    if root.has_error or b"\0" in source:
-        raise Unreadable
-    return _Converter(source, root, budget).convert(root)
+    return source, root
 
 
 def _descendants(root: Syntax) -> Iterator[Syntax]:
@@ -100,8 +115,11 @@ def _missed_line_ends(source: bytes, root: Syntax) -> set[int]:
 
 
 class _Converter:
-    def __init__(self, source: bytes, root: Syntax, budget: Budget) -> None:
+    def __init__(
+        self, source: bytes, root: Syntax, budget: Budget, documents: Mapping[str, Document] = {}
+    ) -> None:
         self._source = source
+        self._documents = documents
         self._budget = budget
         self._reader = WordReader(source, self._substitution_at, lambda script: parse(script, budget))
         self._substitutions: dict[int, Syntax] = {}
@@ -198,45 +216,24 @@ class _Converter:
         """tree-sitter files what follows a redirection under it: more arguments, even more commands."""
         for node in nodes:
             if node.type == "heredoc_redirect":
-                body = self._here_document(body, node)
-                continue
+                raise Unreadable  # It could not be lifted out, so where it ends is in doubt.
             operator = next(child.type for child in node.children if not child.is_named)
             words = self._words(child for child in node.named_children if child.type != "file_descriptor")
             if operator.endswith("-") or not words:
                 body = _attach(body, (), tuple(words))
             else:
-                redirect = Redirect("<<" if operator == "<<<" else operator, words[0])
-                body = _attach(body, (redirect,), tuple(words[1:]))
+                body = _attach(body, (self._redirect(operator, words[0]),), tuple(words[1:]))
         return body
 
-    def _here_document(self, body: Node, node: Syntax) -> Node:
-        head = [child for child in node.children if child.type not in ("heredoc_body", "heredoc_end")]
-        marker = next(self._text(child) for child in head if child.type == "heredoc_start")
-        delimiter = re.sub(r"""['"\\]""", "", marker)
-        literal = delimiter != marker
-        start = self._source.index(b"\n", head[-1].end_byte) + 1
-        indent = rb"\t*" if any(child.type == "<<-" for child in head) else b""
-        last_line = re.compile(b"^" + indent + re.escape(delimiter.encode()) + b"$", re.M)
-        end = last_line.search(self._source, start)
-        if not end or end.end() != node.end_byte:
-            raise Unreadable
-        content = self._source[start : end.start()]
-        if literal:
-            text: Word = (Text(content.decode(), quoted=True),)
-        elif content.endswith(b"\\\n") or last_line.search(content.replace(b"\\\n", b"")):
-            raise Unreadable
-        else:
-            text = self._reader.document(start, end.start())
-        body = _attach(
-            body, (Redirect("<<", text),), tuple(self._words(node.children_by_field_name("argument")))
-        )
-        body = self._redirected(body, node.children_by_field_name("redirect"))
-        for child in head:
-            if child.type == "pipeline":
-                body = Pipeline((body, self.convert(child)))
-        if right := node.child_by_field_name("right"):
-            body = Group((body, self.convert(right)))
-        return body
+    def _redirect(self, operator: str, target: Word) -> Redirect:
+        document = self._documents.get(target[0].text) if isinstance(target[0], Text) else None
+        if not document:
+            return Redirect("<<" if operator == "<<<" else operator, target)
+        if document.literal:
+            return Redirect("<<", (Text(document.text, quoted=True),))
+        text = document.text.encode()
+        reader = _Converter(text, _tree(b"", self._budget), self._budget)._reader
+        return Redirect("<<", reader.document(0, len(text)))
 
     def _words(self, nodes: Iterable[Syntax]) -> list[Word]:
         spans: list[list[int]] = []
@@ -256,7 +253,7 @@ class _Converter:
                 runs = tuple(part for part in inner if isinstance(part, Substitution))
                 return Command((), (Assignment("", (runs,)),)), node.end_byte
             return Group(tuple(map(self.convert, node.named_children))), node.end_byte
-        # tree-sitter misses some substitutions in here-documents and in `${...}`.
+        # The tree lacks the substitutions in here-documents, and some in `${...}`.
         end = at
         while end := self._source.find(b")", end) + 1:
             piece = self._source[at:end]

@@ -54,6 +54,11 @@ class Trace:
     findings: set[Finding] = field(default_factory=set)
 
 
+def _parameters(args: Sequence[Value], first: int) -> dict[str, Value]:
+    whole = joined(args[1 - first :]) if len(args) > 1 - first else ANYTHING
+    return {str(number): arg for number, arg in enumerate(args[:10], first)} | {"@": whole, "*": whole}
+
+
 class Walker:
     def __init__(self, home: str, folder: str, budget: Budget) -> None:
         self.trace = Trace()
@@ -87,13 +92,16 @@ class Walker:
             program = program_name(name.text)
             outputs = [self._function(name.text, args, stdin)] if name.text in self._functions else []
             inner = list(inner_commands(program, args, stdin))
-            code = code_of(program, [self._with_content(arg) for arg in args], stdin)
+            args_read = [self._with_content(arg) for arg in args]
+            code = code_of(program, args_read, stdin)
             if "/" in name.text and (file := self._with_content(name).content):
                 self._refuse_network(file)
                 if re.match(r"#!.*sh\b|(?!#!)", file.text):
                     code = file, [name, *args]
             for saved in saved_files(program, args):
                 self._files[posixpath.basename(saved)] = output_of(program, args, stdin)
+            if program in ("cp", "mv", "install", "ln") and len(args) > 1 and args_read[-2].content:
+                self._files[posixpath.basename(args[-1].text)] = args_read[-2].content
             foreign = code[0].text if code and program in INTERPRETERS else ""
             self.trace.calls.append(Call(program, args, self._folders, name, foreign, bool(inner)))
             self._builtin(program, args, stdin)
@@ -116,7 +124,7 @@ class Walker:
                         self._evaluate(script, stdin) if script else self.call(command.argv, stdin)
                     )
             if program == "find" or not outputs:
-                return output_of(program, args, stdin)
+                return output_of(program, args_read if program == "cat" else args, stdin)
             return joined(outputs, "\n")
 
     def _with_content(self, path: Value) -> Value:
@@ -231,6 +239,9 @@ class Walker:
             self._enter(operands[0].text if operands else self._home)
         elif program == "popd":
             self._folders = self._visited
+        elif program == "set" and (operands := split_options(args, "-o", stop=True).operands):
+            for name, value in _parameters(operands, 1).items():
+                self._assign(name, value)
         elif program == "read":
             for arg in args:
                 self._assign(arg.text, stdin)
@@ -285,8 +296,7 @@ class Walker:
 
     @contextmanager
     def _positional(self, args: Sequence[Value], first: int) -> Iterator[None]:
-        given = {str(number): arg for number, arg in enumerate(args[:10], first)}
-        given["@"] = given["*"] = joined(args[1 - first :]) if len(args) > 1 - first else ANYTHING
+        given = _parameters(args, first)
         before = {name: self._variables.get(name, ANYTHING) for name in given}
         for name, value in given.items():
             self._assign(name, value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from canarium.guard.shell.values import ANYTHING, UNKNOWN, Origin, Value, joined, split_options
 
@@ -130,6 +131,8 @@ def _unwrap(program: str, wrapper: _Wrapper, args: Sequence[Value]) -> Iterator[
         yield Inner(script=joined(operands))
     elif program == "su" or (program == "sudo" and not operands and options.has("-s -i --shell --login")):
         yield Inner([Value("sh")])
+    elif program == "uv" and operands and operands[0].text == "-":
+        yield Inner([Value("python"), *operands])
     else:
         first = next((i for i, arg in enumerate(operands) if not re.match(r"\w+=", arg.text)), len(operands))
         yield Inner(operands[first:], folder=folder)
@@ -153,7 +156,7 @@ def _find(args: Sequence[Value]) -> Iterator[Inner]:
     texts = [arg.text for arg in args]
     first = next((i for i, text in enumerate(texts) if text.startswith(("-", "(", "!"))), len(args))
     found = args[:first] or [Value(".")]
-    if any(map(_FIND_FILTER.fullmatch, texts)):
+    if any(_FIND_FILTER.fullmatch(test) and value != "*" for test, value in pairwise([*texts, ""])):
         names = [args[i + 1].text for i, text in enumerate(texts[:-1]) if text in ("-name", "-iname")] or [
             "*"
         ]
