@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, field_validator
 
 from canarium.errors import did_you_mean
-from canarium.rules.fields import Name, Strict, Version
+from canarium.rules.fields import REPEATED, Name, Reading, Strict, Version
 from canarium.rules.rule_file import Outcome, RuleFile
 from canarium.rules.sources.base import NO_ROWS, Lookup, Rows
 from canarium.rules.yaml_values import AsWritten, TypedKey
@@ -45,7 +45,7 @@ FixtureRows = Annotated[
 class Fixture(Strict):
     """Stands in for one Source during one case."""
 
-    by_value: Annotated[dict[Any, FixtureRows], AfterValidator(_by_text)] = Field(
+    by_value: Annotated[dict[Any, Annotated[FixtureRows, REPEATED]], AfterValidator(_by_text)] = Field(
         default_factory=dict, description="The rows for each value of the grounded argument."
     )
     default: FixtureRows = Field(default_factory=lambda: NO_ROWS, description="The rows for other values.")
@@ -64,7 +64,7 @@ class Fixture(Strict):
 
 
 @dataclass
-class Setting:
+class Setting(Reading):
     """What the cases are checked against. `rules` is None if the rule file is itself invalid."""
 
     rules: RuleFile | None
@@ -78,7 +78,7 @@ class Case(Strict):
     args: dict[Any, Any] = Field(default_factory=dict, description="The proposed arguments.")
     context: dict[Any, Any] = Field(default_factory=dict, description="The trusted context.")
     expect: Outcome
-    fixtures: dict[str, Fixture] = Field(
+    fixtures: dict[str, Annotated[Fixture, REPEATED]] = Field(
         default_factory=dict, validate_default=True, description="Simulated Sources, by name."
     )
 
@@ -124,4 +124,4 @@ class CaseFile(Strict):
     """Action Tests for a rule file."""
 
     schema_version: Version
-    cases: list[Case] = Field(min_length=1)
+    cases: list[Annotated[Case, REPEATED]] = Field(min_length=1)

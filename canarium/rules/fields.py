@@ -1,10 +1,31 @@
 """What the models of rule files and case files are built from."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, GetPydanticSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+)
 
 from canarium.rules.yaml_values import converted
+
+_ENOUGH_PROBLEMS = 10_000
+
+
+@dataclass(kw_only=True)
+class Reading:
+    """The context in which one file is validated."""
+
+    problems: int = 0
 
 
 class Strict(BaseModel):
@@ -24,6 +45,20 @@ def _version_one(version: int) -> int:
         raise ValueError("the only schema version is 1")
     return version
 
+
+def _until_enough(written: object, validate: Callable[[object], object], info: ValidationInfo) -> object:
+    reading = info.context or Reading()
+    if (before := reading.problems) > _ENOUGH_PROBLEMS:
+        return written  # The file is refused already, so nothing will use this.
+    try:
+        return validate(written)
+    except ValidationError as invalid:
+        reading.problems = before + invalid.error_count()
+        raise
+
+
+REPEATED = WrapValidator(_until_enough)
+"""Marks a collection's items. Pydantic keeps every error, and aliases can repeat one until memory runs out."""
 
 NOT_NULL = GetPydanticSchema(lambda kind, handler: handler(kind)["schema"])
 """Marks an `X | None` field whose key may be left out but not left empty, which is usually an accident."""

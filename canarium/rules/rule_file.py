@@ -1,5 +1,7 @@
 """The rule file: which checks and policies each tool's arguments must pass."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -15,7 +17,7 @@ from pydantic import (
 
 from canarium.errors import did_you_mean
 from canarium.rules.conditions import Condition, Policy
-from canarium.rules.fields import CONVERTED, NOT_NULL, Name, Strict, Version
+from canarium.rules.fields import CONVERTED, NOT_NULL, REPEATED, Name, Reading, Strict, Version
 from canarium.rules.yaml_file import YamlFile
 
 MAX_PARTS = 100_000
@@ -26,17 +28,31 @@ RequestText = Annotated[Any, WithJsonSchema({"type": ["string", "null"]})]
 """Only a live Source reads it, so only a live Source complains about it."""
 
 
-class _TooLarge(Exception):
-    """Not a `ValueError`, so that it ends validation instead of joining its errors."""
+@dataclass
+class _RuleReading(Reading):
+    args: Collection[object] = ()
+    """Those of the tool that is being read."""
 
 
-def _counted(items: object, info: ValidationInfo) -> object:
-    # A few nested aliases can stand for millions of these, and each would become a model or an error.
-    if info.context is not None and isinstance(items, list | dict):
-        info.context["parts"] = info.context.get("parts", 0) + len(items)
-        if info.context["parts"] > MAX_PARTS:
-            raise _TooLarge
-    return items
+def _few_enough(tools: object) -> object:
+    """A few nested aliases can stand for millions of parts, so they are counted before any becomes a model."""
+    count = 0
+    for tool in _items(tools):
+        for argument in _items(tool, "args"):
+            count += 1 + sum(
+                1 + len(_items(check, "match")) for check in _items(argument, "ground", "checks")
+            )
+            if count > MAX_PARTS:
+                raise ValueError(
+                    f"there are more than {MAX_PARTS:,} arguments, checks and conditions; split the file"
+                )
+    return {} if tools is None else tools
+
+
+def _items(written: object, *keys: str) -> Collection[object]:
+    for key in keys:
+        written = written.get(key) if isinstance(written, dict) else None
+    return written.values() if isinstance(written, dict) else written if isinstance(written, list) else ()
 
 
 class Retry(Strict):
@@ -57,7 +73,7 @@ class Check(Strict):
     arguments: Annotated[dict[Any, Any] | None, NOT_NULL] = Field(None, description="For an mcp Source.")
     on_fail: Literal["block", "hold"] = "block"
     retry: Retry | None = None
-    match: Annotated[list[Condition], BeforeValidator(_counted)] = Field([])
+    match: list[Annotated[Condition, REPEATED]] = Field([])
     must_match: Annotated[Condition | None, NOT_NULL] = None
     expect: Expectation = None
 
@@ -77,7 +93,8 @@ class Ground(Strict):
     """A list of `checks`, or one check written inline."""
 
     checks: Annotated[
-        Annotated[list[Check], Field(min_length=1), BeforeValidator(_counted)] | None, NOT_NULL
+        Annotated[list[Annotated[Check, REPEATED]], Field(min_length=1)] | None,
+        NOT_NULL,
     ] = None
     retry: Retry | None = None
     source: Annotated[Name | None, NOT_NULL] = None
@@ -107,7 +124,7 @@ class Ground(Strict):
 
 def _policy(text: object, info: ValidationInfo) -> Policy:
     policy = Policy.parse(text)
-    if info.context is not None and policy.argument not in (known := info.context["args"]):
+    if info.context is not None and policy.argument not in (known := info.context.args):
         suggestion = did_you_mean(policy.argument, map(str, known))
         raise ValueError(f"{policy.argument!r} is not one of this tool's `args`.{suggestion}")
     return policy
@@ -138,7 +155,7 @@ class Write(Strict):
 
 class ToolRule(Strict):
     kind: Literal["consequential"] = "consequential"
-    args: dict[Name, ArgumentRule] = Field({})
+    args: dict[Name, Annotated[ArgumentRule, REPEATED]] = Field({})
     write: Write = Field(default_factory=Write)
 
     @field_validator("args", mode="before", json_schema_input_type=dict[Name, ArgumentRule] | None)
@@ -146,8 +163,8 @@ class ToolRule(Strict):
     def _note_names(cls, args: object, info: ValidationInfo) -> object:
         # Policies look their names up here, so that a wrong one is reported with the tool's other faults.
         if info.context is not None:
-            info.context["args"] = args
-        return {} if args is None else _counted(args, info)
+            info.context.args = args
+        return {} if args is None else args
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -163,8 +180,8 @@ class RuleFile(Strict):
 
     schema_version: Version = 1
     tools: Annotated[
-        dict[Name, ToolRule],
-        BeforeValidator(lambda v: {} if v is None else v, json_schema_input_type=dict[Name, ToolRule] | None),
+        dict[Name, Annotated[ToolRule, REPEATED]],
+        BeforeValidator(_few_enough, json_schema_input_type=dict[Name, ToolRule] | None),
     ] = Field({})
     sources: Annotated[
         dict[Any, Any], BeforeValidator(lambda v: v or {}, json_schema_input_type=dict[str, Any] | None)
@@ -172,11 +189,7 @@ class RuleFile(Strict):
 
     @classmethod
     def read(cls, file: YamlFile) -> Self:
-        try:
-            return file.parse(cls, context={})
-        except _TooLarge:
-            problem = f"there are more than {MAX_PARTS:,} arguments, checks and conditions; split the file."
-            raise file.error([(("tools",), problem)]) from None
+        return file.parse(cls, context=_RuleReading())
 
     @cached_property
     def context_names(self) -> frozenset[str]:

@@ -17,10 +17,12 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from canarium.errors import ConfigError, did_you_mean
+from canarium.rules.yaml_escapes import join_surrogate_pairs
 from canarium.rules.yaml_values import Builder, Location, Refused, TypedKey
 from canarium.rules.yaml_values import converted as converted
 
 MAX_BYTES = 32 * 1024 * 1024
+MAX_SEPARATORS = 3_000_000
 MAX_PROBLEMS = 1000
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -50,8 +52,13 @@ class YamlFile:
             raise ConfigError(f"{self.name}: cannot read this file: {reason}.") from None
         if len(self._content) > MAX_BYTES:
             raise ConfigError(f"{self.name}: the file is larger than {MAX_BYTES >> 20} MiB; split it.")
-        builder = Builder(self._content)
+        # A value can take two bytes, and counting what divides values is far quicker than reading them.
+        if sum(map(self._content.count, (b"\n", b",", b"[", b"{", b"- ", b"? "))) > MAX_SEPARATORS:
+            problem = f"the file has more than {MAX_SEPARATORS:,} lines, commas and brackets; split it."
+            raise ConfigError(f"{self.name}: {problem}")
         try:
+            self._content = join_surrogate_pairs(self._content)
+            builder = Builder(self._content)
             self._data = builder.build()
         except Refused as refusal:
             faults = [(f.line, f.location, f.message) for f in [refusal, *builder.faults]]
@@ -83,7 +90,7 @@ class YamlFile:
             for line, location, message in sorted(problems, key=lambda problem: problem[0])[:MAX_PROBLEMS]
         ]
         if len(problems) > MAX_PROBLEMS:
-            shown.append(f"{self.name}: and {len(problems) - MAX_PROBLEMS:,} more problems.")
+            shown.append(f"{self.name}: and at least {len(problems) - MAX_PROBLEMS:,} more problems.")
         return ConfigError(*shown)
 
     def _syntax_problem(self, error: Exception) -> tuple[int, Location, str]:
@@ -92,8 +99,10 @@ class YamlFile:
             if error.context and error.context_mark:
                 message += f" {error.context} from line {error.context_mark.line + 1}"
             advice = "Check the quotes and brackets, and indent with spaces, not tabs."
+            if "escape" in str(error.problem):
+                advice = "Write the character itself, or put text with backslashes in single quotes."
             return error.problem_mark.line + 1, (), f"{message}. {advice}"
-        line = self._content.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        line = self._content.count(b"\n", 0, getattr(error, "position", getattr(error, "start", 0))) + 1
         return line, (), f"unreadable text ({getattr(error, 'reason', 'bad bytes')}); save the file as UTF-8."
 
     def _lines(self, locations: list[Location]) -> list[int]:

@@ -13,6 +13,8 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 MAX_DEPTH = 100
+MAX_FAULTS = 10_000
+MAX_ALIASES = 500_000
 MAX_ALIAS_NODES = 5_000_000
 MAX_ALIAS_CHARACTERS = 100_000_000
 
@@ -73,8 +75,9 @@ class Builder:
         self._loader: Any = yaml.CSafeLoader(content)
         self._parents: list[tuple[Any, Any, Any]] = []
         self._anchors: dict[str, tuple[object, str]] = {}
+        self._anchor_sizes: dict[str, tuple[int, int, int]] = {}
         self._sizes: dict[int, tuple[object, int, int, int]] = {}
-        self._alias_nodes = self._alias_characters = 0
+        self._aliases = self._alias_nodes = self._alias_characters = 0
 
     def build(self) -> object:
         self._loader.get_event()
@@ -192,13 +195,18 @@ class Builder:
         if event.anchor not in self._anchors:
             problem = f"no anchor &{event.anchor} ends before this alias."
         else:
-            nodes, characters, depth = self._size(self._anchors[event.anchor][0])
+            if event.anchor not in self._anchor_sizes:
+                self._anchor_sizes[event.anchor] = self._size(self._anchors[event.anchor][0])
+            nodes, characters, depth = self._anchor_sizes[event.anchor]
+            self._aliases += 1
             self._alias_nodes += nodes
             self._alias_characters += characters
             if self._alias_nodes > MAX_ALIAS_NODES:
                 problem = f"aliases add more than {MAX_ALIAS_NODES:,} values to this file."
             elif self._alias_characters > MAX_ALIAS_CHARACTERS:
                 problem = f"aliases add more than {MAX_ALIAS_CHARACTERS:,} characters to this file."
+            elif self._aliases > MAX_ALIASES:
+                problem = f"this file has more than {MAX_ALIASES:,} aliases; split it."
             elif len(self._parents) + depth > MAX_DEPTH:
                 problem = f"values are nested more than {MAX_DEPTH} deep."
             else:
@@ -210,18 +218,18 @@ class Builder:
         if type(value) not in _CONTAINERS:
             return 1, len(str(value)), 0
         if id(value) not in self._sizes:
-            nodes, characters, depth = 1, 0, 0
-            for child in [*value, *value.values()] if isinstance(value, dict) else value:
-                if type(child) in _CONTAINERS:
-                    size = self._size(child)
-                    nodes, characters, depth = nodes + size[0], characters + size[1], max(depth, size[2])
-                else:
-                    nodes, characters = nodes + 1, characters + len(str(child))
+            children = [*value, *value.values()] if isinstance(value, dict) else value
+            scalars = [child for child in children if type(child) not in _CONTAINERS]
+            nodes, characters, depth = 1 + len(scalars), sum(map(len, map(str, scalars))), 0
+            for size in [self._size(child) for child in children if type(child) in _CONTAINERS]:
+                nodes, characters, depth = nodes + size[0], characters + size[1], max(depth, size[2])
             # Holding the value keeps its id from being used again.
             self._sizes[id(value)] = (value, nodes, characters, depth + 1)
         return self._sizes[id(value)][1:]
 
     def _fault(self, event: Any, container: Any, key: object, message: str) -> None:
+        if len(self.faults) >= MAX_FAULTS:
+            raise Refused(event, (), "there are too many problems to read any further.")
         self.faults.append(Refused(event, self._location(container, key), message))
 
     def _location(self, container: Any, key: object) -> Location:

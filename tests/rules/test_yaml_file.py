@@ -1,3 +1,4 @@
+import json
 from typing import Any
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, RootModel
 
-from canarium import ConfigError
+from canarium import ConfigError, run_action_tests
 from canarium.rules.yaml_file import MAX_BYTES, YamlFile
 
 
@@ -95,6 +96,10 @@ def chain(length, item):
         ("a:\n\tb: 1", "f.yaml:2: invalid YAML.*tabs"),
         ("a: 1\nb: caf\xe9 au lait".encode("latin-1"), "f.yaml:2: .*save the file as UTF-8"),
         ("[" * 1_000_000, "nest"),
+        ('a: "\\ud83d"', "f.yaml:1: invalid YAML.*Write the character itself"),
+        ("[" + "[]," * 2_000_000 + "]", "more than 3,000,000 lines, commas and brackets"),
+        ("[&a x," + "*a," * 500_001 + "]", "more than 500,000 aliases"),
+        ("{" + "a," * 20_000 + "}", "too many problems to read any further"),
         ("- " * 101 + "x", "nested more than 100 deep"),
         (chain(200, "[@]"), "nested more than 100 deep"),
         (chain(40, "[@, @]"), "more than 5,000,000 values"),
@@ -118,3 +123,36 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(ConfigError, match="larger than 32 MiB"):
         YamlFile(tmp_path / "f.yaml")
+
+
+@given(st.text(), st.sampled_from(["", "\ufeff"]), st.sampled_from(["\n", "\r\n"]))
+def test_json_escapes_for_emoji_are_read_between_double_quotes_only(load, text, mark, line_end):
+    pair = r"\ud83d\ude00"
+    values = ["é🐤", json.dumps(f"{text}😀"), f"'{pair}'", pair, json.dumps(pair), f'&a !!str "{pair}"']
+
+    document = mark + "".join(f"- {value}{line_end}" for value in values)
+
+    assert load(document) == ["é🐤", f"{text}😀", pair, pair, pair, "😀"]
+
+
+UNKNOWN_KEYS = "{" + ", ".join(f"k{n}: 1" for n in range(1000)) + "}"
+ALIASES = "".join(f", n{n}: *a" for n in range(2000))
+CASE = "schema_version: 1\ncases: [{name: n, tool: t, expect: allow, fixtures: {%s}}]"
+
+
+@pytest.mark.parametrize(
+    ("rules", "cases"),
+    [
+        ("tools: {t: {}}", f"schema_version: 1\ncases: [&a {UNKNOWN_KEYS}{', *a' * 2000}]"),
+        ("tools: {t: {}}", CASE % f"s: &a {{by_value: {UNKNOWN_KEYS}}}{ALIASES}"),
+        (f"tools: {{t: &a {UNKNOWN_KEYS}{ALIASES}}}", CASE % ""),
+        (f"tools: {{t: {{args: {{x: &a {UNKNOWN_KEYS}{ALIASES}}}}}}}", CASE % ""),
+    ],
+    ids=["cases", "rows", "tools", "arguments"],
+)
+def test_a_mistake_that_aliases_repeat_by_the_million_is_not_collected_to_the_end(tmp_path, rules, cases):
+    (tmp_path / "r.yaml").write_text(rules)
+    (tmp_path / "c.yaml").write_text(cases)
+
+    with pytest.raises(ConfigError, match=r"(?s)\.k0: .*and at least \d\d?,\d{3} more problems"):
+        run_action_tests(tmp_path / "r.yaml", tmp_path / "c.yaml")
