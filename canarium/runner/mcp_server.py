@@ -1,19 +1,21 @@
 """Offers an `Agent`'s actions as the tools of an MCP server."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import anyio
 import anyio.to_thread
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import Field, ValidationError
 from pydantic_core import to_jsonable_python
 
 from canarium.actions.descriptors import OUTCOME_TOOL, Access, Arguments
+from canarium.errors import ConfigError
 from canarium.evidence.intents import IntentStatus
 from canarium.runner.agent import POLL_SECONDS, ActionResult, Agent, Offer
 
@@ -21,6 +23,7 @@ _REQUEST_ID = {
     "type": "string",
     "description": "Optional. A key of your own: however often the call is repeated with it, it happens at most once.",
 }
+_INVALID_CONFIG = "Canarium's config or rule file is invalid. The operator should run `canarium check`."
 _ADVICE = {
     IntentStatus.AWAITING_APPROVAL: (
         f"This has not happened yet. The operator must approve it. Call {OUTCOME_TOOL} with this id to learn "
@@ -42,9 +45,11 @@ def build_server(agent: Agent) -> Server[Any]:
             description="Learn what became of a held call. If it is approved and not yet made, it is made now.",
             input_schema=_Question.model_json_schema(),
         )
-        return types.ListToolsResult(
-            tools=[*map(_tool, await anyio.to_thread.run_sync(agent.offers)), outcome]
-        )
+        try:
+            offers = await anyio.to_thread.run_sync(agent.offers)
+        except ConfigError:  # Its message is for the operator: it may quote the config.
+            raise MCPError(types.INTERNAL_ERROR, _INVALID_CONFIG) from None
+        return types.ListToolsResult(tools=[*map(_tool, offers), outcome])
 
     async def call_tool(_: object, request: types.CallToolRequestParams) -> types.CallToolResult:
         arguments = dict(request.arguments or {})
@@ -82,8 +87,9 @@ def _call(agent: Agent, name: str, arguments: dict[str, Any]) -> ActionResult:
     descriptor = agent.descriptor(name)
     own = descriptor.arguments.model_json_schema().get("properties", {}) if descriptor else {}
     if descriptor and descriptor.describe and arguments.keys() & {"tool", "request_id"}:
-        offers = (offer for offer in agent.offers() if offer.descriptor.id == descriptor.id)
-        own = next((offer.interface.input_schema.get("properties", {}) for offer in offers), own)
+        with suppress(ConfigError):  # The call itself reports it.
+            offers = (offer for offer in agent.offers() if offer.descriptor.id == descriptor.id)
+            own = next((offer.interface.input_schema.get("properties", {}) for offer in offers), own)
     ours = {key: arguments.pop(key, None) for key in ("tool", "request_id") if key not in own}
     return agent.call(name, arguments, **ours)
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from mcp import StdioServerParameters
+from mcp import MCPError, StdioServerParameters
 
 from canarium.errors import ConfigError
 from canarium.runner.capabilities import CapabilityResolver
@@ -186,3 +186,13 @@ def test_a_wrong_mapping_is_a_config_error(shell, table, message):
     shell.set("tools.shell", **table)
     with pytest.raises(ConfigError, match=message):
         shell.assembly().check()
+
+
+def test_a_client_is_told_when_the_config_has_become_invalid(shell):
+    with shell.agent() as agent, connected(build_server(agent)) as (call, list_tools):
+        shell.path.write_text("[[")
+
+        with pytest.raises(MCPError, match="run `canarium check`"):
+            list_tools()
+        assert call("shell_run", command="ls", request_id="a")["error_class"] == "Misconfigured"
+    assert recorded(shell) == []
