@@ -134,7 +134,14 @@ class Dispatcher:
                     audit.tool = proposal.tool
                     if earlier and earlier.binding != proposal.binding:
                         raise DeniedByPolicy(_OTHER_CALL)
-                answer = Answer(self._dispatch(proposal, session, request_id, earlier, around_write, audit))
+                try:
+                    result = self._dispatch(proposal, session, request_id, earlier, around_write, audit)
+                except AlreadyUsed:
+                    # A call beside this one may have taken the key. Told "denied", the caller would send again.
+                    if first := self._earlier(caller, request_id):
+                        audit.intent_id = first.id if first.binding == proposal.binding else None
+                    raise
+            answer = Answer(result)
         except ActionError as error:
             answer = Answer(error=error)
         intent = self.approvals.find(caller.workspace, audit.intent_id) if audit.intent_id else None

@@ -87,9 +87,12 @@ def test_eight_racing_claimants_send_once(database_url, desk, homeserver):
     def race(body, key):
         def claim(agent):
             start.wait()
-            return agent.call(SEND, HELLO | {"body": body}, request_id=key).error_class
+            return agent.call(SEND, HELLO | {"body": body}, request_id=key)
 
-        assert sorted(pool.map(claim, agents), key=bool) == [None, *["AlreadyUsed"] * 7]
+        answers = list(pool.map(claim, agents))
+        assert sorted((answer.error_class for answer in answers), key=bool) == [None, *["AlreadyUsed"] * 7]
+        assert len({answer.id for answer in answers}) == 1
+        assert "denied" not in {answer.status for answer in answers}
 
     with ExitStack() as stack, ThreadPoolExecutor(8) as pool:
         agents = [stack.enter_context(desk.agent()) for _ in range(8)]
