@@ -28,7 +28,7 @@ def _double_quoted(text: str) -> list[tuple[int, int]]:
     spans, depth = [], 0
     with suppress(yaml.YAMLError):  # Reading the file proper says what is wrong with it.
         for event in yaml.parse(text, yaml.CSafeLoader):
-            if getattr(event, "style", None) == '"':
+            if getattr(event, "style", None) == '"' and event.start_mark and event.end_mark:
                 spans.append((event.start_mark.index, event.end_mark.index))
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:

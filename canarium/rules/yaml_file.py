@@ -101,6 +101,8 @@ class YamlFile:
             advice = "Check the quotes and brackets, and indent with spaces, not tabs."
             if "escape" in str(error.problem):
                 advice = "Write the character itself, or put text with backslashes in single quotes."
+            elif "\xa0".encode() in self._content:
+                advice += " The file has no-break spaces, as pasted text may; retype them."
             return error.problem_mark.line + 1, (), f"{message}. {advice}"
         line = self._content.count(b"\n", 0, getattr(error, "position", getattr(error, "start", 0))) + 1
         return line, (), f"unreadable text ({getattr(error, 'reason', 'bad bytes')}); save the file as UTF-8."
