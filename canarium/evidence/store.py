@@ -42,7 +42,8 @@ def make_state_dir(state_dir: Path) -> Path:
         state_dir.mkdir(mode=0o700, exist_ok=True)
         if state_dir.stat().st_mode & 0o077:
             state_dir.chmod(0o700)
-        if not (ignore := state_dir / ".gitignore").exists():
+        # A full disk or a kill can leave it empty.
+        if not ((ignore := state_dir / ".gitignore").exists() and ignore.stat().st_size):
             ignore.write_text("*\n")
     except OSError as error:
         raise StoreError(f"{state_dir}: the state folder cannot be used: {error.strerror}.") from None
