@@ -297,6 +297,7 @@ def test_a_carriage_return_hides_nothing(project, command):
         "echo " + "$(" * 500 + "a" + ")" * 500,
         "echo " + "${a:-" * 5000 + "}" * 5000,
         "sudo " * 500 + "ls",
+        "cat <<E\n$(" + '")"' * 20_000 + "\nE",
         "a|" * 30_000,
         "x=aaaaaaaa;" + "x=$x$x;" * 60,
         "ls\0",
@@ -305,7 +306,7 @@ def test_a_carriage_return_hides_nothing(project, command):
         {"run": "ls"},
         ["ls", ["-l"]],
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_too_large_too_deep_or_not_text_is_blocked(project, value):
     assert "CMD002" in project.rules(value)

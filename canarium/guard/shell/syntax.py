@@ -257,6 +257,7 @@ class _Converter:
         end = at
         while end := self._source.find(b")", end) + 1:
             piece = self._source[at:end]
+            self._budget.spend(len(piece))  # Most tries are errors, from which tree-sitter recovers slowly.
             root = _tree(piece, self._budget)
             if _missed_line_ends(piece, root):
                 raise Unreadable
