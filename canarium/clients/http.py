@@ -13,6 +13,7 @@ import httpx
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from canarium.clients.deadline import Deadline
+from canarium.clients.proxies import unusable_proxy
 from canarium.clients.sockets import Sockets
 from canarium.clients.statuses import error_for_status
 from canarium.errors import (
@@ -24,6 +25,7 @@ from canarium.errors import (
     UnexpectedReply,
     Unreachable,
 )
+from canarium.ports import is_loopback
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 
@@ -83,7 +85,7 @@ class HttpClient:
         self._headers = _HEADERS | {k.lower(): v for k, v in (headers or {}).items()}
         self._auth = auth
         self._tls = tls
-        self._pools: dict[str, httpx.Client] = {}
+        self._pools: dict[tuple[bool, bool], httpx.Client] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -99,7 +101,7 @@ class HttpClient:
         """Send one request, with httpx's keyword options. Any status is returned; see `Reply.ok`."""
         with self._sockets.until(self._deadline):
             try:
-                pool = self._pool(httpx.URL(url).scheme)
+                pool = self._pool(httpx.URL(url))
                 with pool.stream(method, url, timeout=self._deadline.remaining(), **options) as response:
                     return Reply(response.status_code, response.headers, self._read(response))
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -114,11 +116,19 @@ class HttpClient:
             except httpx.HTTPError as error:
                 raise Unreachable(detail=repr(error)) from None
 
-    def _pool(self, scheme: str) -> httpx.Client:
-        if scheme not in self._pools:
-            tls = self._tls or _default_tls(is_https=scheme == "https")
-            self._pools[scheme] = httpx.Client(headers=self._headers, auth=self._auth, verify=tls)
-        return self._pools[scheme]
+    def _pool(self, url: httpx.URL) -> httpx.Client:
+        key = is_https, may_use_proxy = url.scheme == "https", not is_loopback(url.host)
+        if key not in self._pools:
+            tls = self._tls or _default_tls(is_https=is_https)
+            try:
+                self._pools[key] = httpx.Client(
+                    headers=self._headers, auth=self._auth, verify=tls, trust_env=may_use_proxy
+                )
+            except UnicodeError:
+                raise
+            except (ImportError, ValueError, httpx.InvalidURL):
+                raise unusable_proxy() from None
+        return self._pools[key]
 
     def _read(self, response: httpx.Response) -> bytes:
         content = bytearray()

@@ -16,6 +16,7 @@ from canarium.clients import mcp_keeper
 from canarium.clients.process_tree import keeper_command
 from canarium.clients.statuses import error_for_status
 from canarium.errors import ActionError, Effect, Misconfigured, UnexpectedReply, Unreachable
+from canarium.ports import is_loopback
 
 TOO_LARGE = "The reply is larger than Canarium accepts."
 
@@ -77,8 +78,11 @@ class Http:
     async def open(self) -> AsyncIterator[Any]:
         # Replies are counted as they arrive, so they must not be compressed.
         headers = {"user-agent": "canarium"} | {name.lower(): value for name, value in self.headers.items()}
+        # A transport of our own is how the environment's proxy is left out, and its certificates are not.
+        direct = httpx2.AsyncHTTPTransport() if is_loopback(httpx2.URL(self.url).host) else None
         async with (
             httpx2.AsyncClient(
+                transport=direct,
                 headers=headers | {"accept-encoding": "identity"},
                 timeout=None,
                 event_hooks={"request": [self._forget], "response": [self._inspect]},

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from canarium.clients.deadline import Deadline
 from canarium.clients.logs import silence
+from canarium.clients.proxies import exempt_loopback
 from canarium.clients.sockets import bounded
 from canarium.config import Config
 from canarium.digests import digest
@@ -46,6 +47,7 @@ def destinations(config: Config) -> list[Destination]:
     from apprise import Apprise, AppriseAsset
 
     silence("apprise", "urllib3")
+    exempt_loopback()
     found = []
     for number, url in enumerate(urls, 1):
         # Apprise's own threads would be out of the deadline's reach.
