@@ -82,10 +82,16 @@ class FaultTests:
         self, canary: Harness, service: FaultyService, fault: Fault
     ) -> None:
         canary.configure(timeout=self.short_timeout)
+        before = service.items()
         service.faults.add(fault)
         run = canary.run()
         assert (run.outcome, run.failed_phase) == ("failed", "verify")
-        self.assert_nothing_is_left(canary, service)
+        if service.items() != before and not ours(service):
+            # The item lost its tag, so nothing may remove it, and it must stay on record.
+            canary.advance(days=1)
+            assert len(canary.sweep().still_open) == 1
+        else:
+            self.assert_nothing_is_left(canary, service)
 
     @pytest.mark.parametrize(
         "fault", [Fault.IGNORE_DELETE, Fault.ABSENCE_401, Fault.ABSENCE_500, Fault.ABSENCE_LOGIN_PAGE]

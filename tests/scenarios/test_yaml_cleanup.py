@@ -52,6 +52,22 @@ def test_an_item_that_verify_read_stays_owed_though_both_verify_and_find_misname
     assert (harness.sweep().still_open, tracker.items()) == ([], [])
 
 
+@pytest.mark.parametrize("spoil", [str.upper, lambda title: title[:20], lambda title: ""])
+def test_an_item_whose_tag_the_service_spoiled_stays_owed(canary, tracker, spoil):
+    def create(request):
+        if request.method != "POST":
+            return None
+        reply = FakeTracker.serve(tracker, request)
+        tracker.issues["1"]["title"] = spoil(tracker.issues["1"]["title"])
+        return reply
+
+    intercept(tracker, create)
+    harness = canary()
+    assert harness.run().failed_phase == "verify"
+    assert "does not list the item" in stays_open(harness).hint
+    assert list(tracker.issues) == ["1"]
+
+
 @pytest.mark.parametrize("name", ["id", "other_name"])
 def test_find_must_match_the_very_item_that_was_verified(canary, tracker, name):
     def hide_the_original(request):

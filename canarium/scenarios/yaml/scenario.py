@@ -156,7 +156,7 @@ class StepScenario(Scenario):
         for bound in self._phase(phase):
             if bound is until:
                 break
-            attempt = partial(bound.perform, run, values)
+            attempt = partial(bound.perform, run, values, self._captures("exercise"))
             patience = _lag(bound) if phase == "absent" else bound.step.within
             values = run.eventually(attempt, within=patience) if patience else attempt()
         return values

@@ -1,6 +1,6 @@
 """Performing one step through dispatch, and reading its answer."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from canarium.errors import ActionError, NotProvenGone, UnexpectedReply, VerificationFailed
 from canarium.scenarios.run import Run
 from canarium.scenarios.yaml.format import Step
-from canarium.scenarios.yaml.replies import Answer, is_empty, matches, pick, shown
+from canarium.scenarios.yaml.replies import Answer, is_empty, matches, pick, scalars, shown
 from canarium.scenarios.yaml.templates import Values, fill, is_reference, variables
 
 MAX_PAGES = 1000
@@ -37,15 +37,15 @@ class BoundStep:
         kind = {"verify": VerificationFailed, "absent": NotProvenGone}.get(self.phase, UnexpectedReply)
         return kind(hint, detail=detail)
 
-    def perform(self, run: Run, values: Values) -> Values:
-        """Run the step, and return `values` with what it captured."""
+    def perform(self, run: Run, values: Values, made: Collection[str] = ()) -> Values:
+        """Run the step, and return `values` with what it captured. `made` names the exercise's captures."""
         if self.step.each:
             if items := self.items(run, values):
                 return {**values, **items[0].captured}
             with self._named():
                 raise self.mismatch("No listed item matches `where`.")
         with self._named():
-            return {**values, **self._capture(self._call(run, values).data, run.tag)}
+            return {**values, **self._capture(self._call(run, values, made).data, run.tag)}
 
     def items(self, run: Run, values: Values) -> list[Item]:
         """What `where` matches on every page."""
@@ -81,13 +81,12 @@ class BoundStep:
             else:
                 answer = self._call(run, values, page=following, previous_page=answer.url)
 
-    def _call(self, run: Run, values: Values, **paging: str | None) -> Answer:
+    def _call(self, run: Run, values: Values, made: Collection[str] = (), **paging: str | None) -> Answer:
         # The handler looks references up itself, so that no secret is among a call's arguments.
         sent = {n: values[n] for n in variables(self.step.request) if n in values and not is_reference(n)}
         answer: Answer = run.call(self.descriptor_id, values=sent, **paging)
         if self.step.expect is not None and not matches(fill(self.step.expect, values), answer.data):
-            if self.phase == "verify" and run.tag in shown(answer.data) and run.tag not in shown(sent):
-                # No echo of the request, so the item exists, and a `find` that misses it is blind.
+            if self.phase == "verify" and _shows_the_item(answer.data, sent, made, run.tag):
                 run.remember("sighted", "yes")
             raise self.mismatch("The reply does not hold what `expect` says.", shown(answer.data))
         return answer
@@ -106,3 +105,12 @@ class BoundStep:
         except ActionError as error:
             error.hint = f"Step {self.name}: {error.hint}"
             raise
+
+
+def _shows_the_item(data: Any, sent: Values, made: Collection[str], tag: str) -> bool:
+    """Whether a reply is the run's item, so that a `find` that misses it is blind."""
+    if tag in shown(data) and tag not in shown(sent):
+        return True
+    # A service that drops, cuts or respells the tag still answers with the ID that it gave the item.
+    ids = {shown(sent[name]) for name in made if name in sent and tag not in shown(sent[name])}
+    return any(shown(value) in ids for value in scalars(data))

@@ -18,6 +18,7 @@ class IssueRoundTrip(Scenario):
 
     def verify(self, run: Run) -> None:
         issue = run.eventually(lambda: run.call("issues.issue.read", id=self.id_given))
+        run.remember("read", str(issue.id))  # It exists, even if the service has spoiled its tag.
         if (issue.title, issue.label) != (run.tag, self.settings.issue_label):
             raise VerificationFailed(detail=repr(issue))
 
@@ -31,6 +32,6 @@ class IssueRoundTrip(Scenario):
         for issue in ours():
             run.saw(str(issue.id))
             run.call("issues.issue.delete", id=issue.id)
-        if run.was_verified and not run.items_seen:
+        if run.recall("read") and not run.items_seen:
             raise NotProvenGone("The search does not find an issue that exists, so it cannot prove it gone.")
         run.eventually(lambda: not ours(), within=2)
