@@ -31,13 +31,21 @@ def handle(config: Config, bound: BoundStep, writes: bool, call: Call, arguments
             # MCP has no 404, so a tool's error is also how a lagging service says "not yet".
             raise bound.mismatch("The tool kept answering with an error.", result.text)
         result.ok()
-        return Answer(decoded(result.text) if result.structured is None else result.structured)
+        return Answer(_from_blocks(result.texts) if result.structured is None else result.structured)
     if step.run:
         return _run(config, bound, call, values)
 
     from canarium.providers.scenario_files.requests import send
 
     return send(bound, call, values, writes=writes, page=arguments.page, start=arguments.previous_page)
+
+
+def _from_blocks(texts: tuple[str, ...]) -> Any:
+    """Servers built on FastMCP answer with a list as one text block for each entry."""
+    entries = [decoded(text) for text in texts] if len(texts) > 1 else []
+    if entries and all(isinstance(entry, dict) for entry in entries):
+        return entries
+    return decoded("\n".join(texts))
 
 
 def _run(config: Config, bound: BoundStep, call: Call, values: Values) -> Answer:
