@@ -263,7 +263,10 @@ def _read(path: Path) -> Table:
     except RecursionError:
         raise ConfigError(f"{path}: values are nested too deeply.") from None
     except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML: {error}") from None
+        advice = (
+            ' Text needs straight quotes, as in "this".' if "Invalid value (at line" in str(error) else ""
+        )
+        raise ConfigError(f"{path}: not valid TOML: {error}.{advice}") from None
     level: list[object] = [document]
     for _ in range(32):
         containers = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]

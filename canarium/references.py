@@ -10,6 +10,8 @@ from canarium.settings import problem
 MAX_FILE_BYTES = 1024 * 1024
 
 _REFERENCE = re.compile(r"\$\{(env|file):([^}]*)\}")
+# Only a whole value: inside longer text, such as a shell script, these may be meant as they stand.
+_MISSPELT = re.compile(r"(?:Bearer )?\$\{\{?\s*(?i:env\s*[.:]\s*)?([A-Za-z_]\w*)\s*\}?\}")
 
 Key = tuple[str | int, ...]
 
@@ -28,6 +30,9 @@ class References:
         if isinstance(value, list):
             return [self.fill(child, (*key, index)) for index, child in enumerate(value)]
         if isinstance(value, str):
+            if (misspelt := _MISSPELT.fullmatch(value)) and not _REFERENCE.search(value):
+                advice = f"to read an environment variable, write ${{env:{misspelt[1]}}}."
+                self.unresolved[key] = problem(self.file, key, advice)
             return _REFERENCE.sub(lambda reference: self._look_up(reference, key), value)
         return value
 

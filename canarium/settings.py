@@ -26,6 +26,14 @@ _UNIT_WORDS = {
 }  # fmt: skip
 _AMOUNT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*")
 _TEN_YEARS = 10 * 366 * 86400
+# Pydantic's own words for these name Python's types and Canarium's classes.
+_REMEDIES = {
+    "missing": "this key is required; add it.",
+    "tuple_type": 'write a list in square brackets, such as ["one", "two"].',
+    "string_type": "write text in quotes.",
+    "dict_type": "write a table.",
+    "model_type": "write a table.",
+}
 
 
 def _seconds(value: object) -> object:
@@ -117,9 +125,7 @@ def parse_table(
     except ValidationError as invalid:
         problems = []
         for error in invalid.errors():
-            message = error["msg"].removeprefix("Value error, ")
-            if error["type"] == "missing":
-                message = "this key is required; add it."
+            message = _REMEDIES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
             home = homes.get(str(error["loc"][0]), key) if error["loc"] else key
             problems.append(problem(file, [*home, *error["loc"]], message))
         raise ConfigError(*problems) from None
