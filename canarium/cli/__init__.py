@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 
@@ -59,6 +60,9 @@ def main(config: str | None) -> None:
 
     Exit status: 0 all is well, 1 it is not, 2 bad usage or config.
     """
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by whoever started us, as with `>&-`.
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
     _start_lightly()
 
 

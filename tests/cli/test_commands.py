@@ -84,3 +84,9 @@ def test_a_terminal_gets_progress_and_tables(calendar_canary):
     assert "passed" in progress
     assert "Latest evidence" in on_terminal("report")
     assert "\x1b" not in calendar_canary.command("report").stdout
+
+
+def test_a_run_needs_no_standard_output(calendar_canary):
+    command = ["sh", "-c", 'exec "$0" -m canarium run --direct >&-', sys.executable]
+    done = subprocess.run(command, cwd=calendar_canary.folder, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
