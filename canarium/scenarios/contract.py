@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import urlsplit
 
 from canarium.config import Config
+from canarium.digests import digest
 from canarium.evidence.verdicts import EvidenceKind
 from canarium.settings import Settings
 
@@ -18,6 +20,13 @@ class Target:
 
     account: str = ""
     container: str = ""
+
+
+def public_address(url: str) -> str:
+    """A tool's URL, fit to be stored. Bot APIs and hosted MCP servers put their key in the path."""
+    parts = urlsplit(url)
+    origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
+    return f"{origin} (path {digest(path)})" if path else origin
 
 
 class Scenario:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 from canarium.actions.descriptors import HostActionDescriptor
 from canarium.actions.session import Session
@@ -19,7 +18,7 @@ from canarium.errors import (
     VerificationFailed,
 )
 from canarium.evidence.verdicts import Phase
-from canarium.scenarios.contract import Scenario, Target
+from canarium.scenarios.contract import Scenario, Target, public_address
 
 if TYPE_CHECKING:
     from canarium.actions.dispatch import Caller, Dispatcher
@@ -156,9 +155,7 @@ class Run:
     def configured_target(self) -> Target:
         """The target as the config gives it, for services that cannot be asked."""
         tools = [self.state.dispatcher.tools[name] for name in self.state.tools]
-        addresses = (
-            urlsplit(str(getattr(tool, "url", None) or ""))._replace(query="").geturl() for tool in tools
-        )
+        addresses = (public_address(str(url)) for tool in tools if (url := getattr(tool, "url", None)))
         users = (str(getattr(tool, "username", None) or "") for tool in tools)
         return Target(" ".join(filter(None, users)), " ".join(filter(None, addresses)))
 

@@ -154,6 +154,23 @@ def test_a_tool_that_points_elsewhere_closes_no_old_leftover(canary, tracker, ch
     assert stays_open(harness).error_class == "TargetChanged"
 
 
+def test_a_key_in_the_tools_path_is_not_stored(canary, tracker):
+    harness = canary()
+    harness.document["tools"]["tracker"]["url"] += "/bot-marked-key"
+    harness.configure()
+    intercept(tracker, lambda request: Response(500))
+    assert harness.run().outcome == "failed"
+    assert stays_open(harness).container.startswith(tracker.url)
+    assert b"marked-key" not in harness.stored_bytes()
+
+
+def test_a_slash_added_to_the_address_is_the_same_target(canary, tracker):
+    harness = crashed_with_an_item(canary(), tracker)
+    harness.document["tools"]["tracker"]["url"] += "/"
+    harness.configure()
+    assert (harness.sweep().still_open, tracker.items()) == ([], [])
+
+
 def test_a_renewed_token_and_an_edited_verify_do_not_keep_a_leftover_open(canary, tracker):
     harness = crashed_with_an_item(canary(), tracker)
     tracker.issues.clear()

@@ -12,7 +12,7 @@ from canarium.digests import digest
 from canarium.errors import ActionError, Misconfigured, NotProvenGone, TargetChanged, UnexpectedReply
 from canarium.references import References
 from canarium.rules.yaml_file import YamlFile
-from canarium.scenarios.contract import Scenario, Target
+from canarium.scenarios.contract import Scenario, Target, public_address
 from canarium.scenarios.run import Run
 from canarium.scenarios.yaml.format import Definition
 from canarium.scenarios.yaml.replies import scalars, shown
@@ -80,7 +80,7 @@ class StepScenario(Scenario):
         account = [shown(self.values[name]) for name in sorted(self._captures("locate"))]
         tools = self._tools("exercise") or self._tools("find")
         users = [str(tool["username"]) for tool in tools if "username" in tool]
-        addresses = [str(tool["url"]).partition("?")[0] for tool in tools if "url" in tool]
+        addresses = [public_address(str(tool["url"])) for tool in tools if "url" in tool]
         return Target(" ".join([digest(*account)] if account else users), " ".join(addresses))
 
     def exercise(self, run: Run) -> None:
