@@ -50,8 +50,10 @@ def destinations(config: Config) -> list[Destination]:
     exempt_loopback()
     found = []
     for number, url in enumerate(urls, 1):
-        # Apprise's own threads would be out of the deadline's reach.
-        sender = Apprise(asset=AppriseAsset(app_id="Canarium", app_desc="Canarium", async_mode=False))
+        # Apprise's own threads would be out of the deadline's reach. A redirect turns the POST into a GET
+        # without the notice, whose 200 would pass for a delivery.
+        asset = AppriseAsset(app_id="Canarium", app_desc="Canarium", async_mode=False, http_redirects=False)
+        sender = Apprise(asset=asset)
         if not sender.add(url):
             message = f"entry {number} is not an Apprise URL, such as json://HOST/PATH or mailto://…."
             raise ConfigError(config.problem("notify", "urls", message=message))

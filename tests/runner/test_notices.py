@@ -4,7 +4,7 @@ import pytest
 
 from canarium.errors import ConfigError, Effect, Unreachable
 from canarium.fakes.notices import NoticeReceiver
-from canarium.fakes.server import Silence
+from canarium.fakes.server import Response, Silence
 from canarium.runner import notices
 
 STORY = ["Canarium: shelf.round.trip regression", "Canarium: shelf.round.trip recovered"]
@@ -55,3 +55,14 @@ def test_a_bad_url_is_refused_before_anything_runs_and_is_not_quoted(tmp_path, s
         canary.run()
     assert "marked-token" not in str(refusal.value)
     assert shelf.log == []
+
+
+def test_a_redirect_to_a_login_page_is_no_delivery(canary, shelf, receiver):
+    receiver.handle = lambda r: (
+        Response(302, headers={"Location": "/login"}) if r.method == "POST" else Response(200)
+    )
+    canary.notify(receiver.apprise_url)
+    regress_and_recover(canary, shelf)
+    assert canary.sweep().undelivered_notices == 2
+    del receiver.handle
+    assert (canary.sweep().undelivered_notices, receiver.titles) == (0, STORY)
