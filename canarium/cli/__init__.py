@@ -1,6 +1,7 @@
 """The `canarium` command. Each subcommand is the `command` of the module that has its name."""
 
 import atexit
+import errno
 import gc
 import os
 import sys
@@ -50,6 +51,10 @@ class _Commands(click.Group):
         except CanariumError as error:
             click.echo(str(error), err=True)
             sys.exit(2 if isinstance(error, ConfigError) else 1)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise click.ClickException(f"{error.strerror}.") from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

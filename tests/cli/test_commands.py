@@ -90,3 +90,11 @@ def test_a_run_needs_no_standard_output(calendar_canary):
     command = ["sh", "-c", 'exec "$0" -m canarium run --direct >&-', sys.executable]
     done = subprocess.run(command, cwd=calendar_canary.folder, stderr=subprocess.PIPE, check=False)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_to_a_full_disk_is_named(calendar_canary):
+    command = ["sh", "-c", 'exec "$0" -m canarium report >/dev/full', sys.executable]
+    done = subprocess.run(command, cwd=calendar_canary.folder, stderr=subprocess.PIPE, check=False)
+    assert done.returncode != 0
+    assert done.stderr.startswith(b"Error: No space left")
