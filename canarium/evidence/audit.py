@@ -9,11 +9,13 @@ from canarium.errors import StoreError
 from canarium.evidence.action_tables import AuditRow, IntentRow
 from canarium.evidence.store import Store
 
+_INSERT = insert(AuditRow)
+
 
 def record_call(store: Store, row: AuditRow) -> None:
     try:
         with store.write() as session:
-            session.connection().execute(insert(AuditRow), row.model_dump(exclude={"id"}))
+            session.connection().execute(_INSERT, row.model_dump(exclude={"id"}))
     except StoreError as error:
         # The call is over. A caller who was told that it failed would make it again.
         logging.getLogger("canarium").error("A call of %s was not audited: %s", row.action_id, error)

@@ -24,6 +24,7 @@ LEASE_SECONDS = 60
 
 # Built once: a run makes a dozen such writes, and building a statement costs more than running it.
 _RENEW = update(LeaseRow).filter_by(name=bindparam("lease"), token=bindparam("holder"))
+_RELEASE = delete(LeaseRow).filter_by(name=bindparam("lease"), token=bindparam("holder"))
 
 
 class Lease:
@@ -33,6 +34,7 @@ class Lease:
         self.store = store
         self.name = name
         self.token = token
+        self._ours = {"lease": name, "holder": token}
         self._released = threading.Event()
 
     def __enter__(self) -> Self:
@@ -42,16 +44,15 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._released.set()
         with suppress(StoreError), self.store.write() as session:  # An unreleased lease lapses by itself.
-            session.exec(delete(LeaseRow).filter_by(name=self.name, token=self.token))
+            session.connection().execute(_RELEASE, self._ours)
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction that commits only if the lease is still ours, and renews it."""
         with self.store.write() as session:
             # This update locks the row, so nobody can take over between the check and the commit.
-            ours = {"lease": self.name, "holder": self.token}
             until = _expiry(self.store.shared_now(session))
-            if not session.connection().execute(_RENEW, {**ours, "expires_at": until}).rowcount:
+            if not session.connection().execute(_RENEW, {**self._ours, "expires_at": until}).rowcount:
                 raise LeaseLost
             yield session
 

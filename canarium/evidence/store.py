@@ -119,7 +119,11 @@ class Store:
     def _sqlite(self) -> Engine:
         make_state_dir(self._state_dir)
         engine = create_engine(
-            self._url, connect_args={"timeout": LOCK_WAIT_SECONDS}, hide_parameters=True, max_overflow=-1
+            self._url,
+            connect_args={"timeout": LOCK_WAIT_SECONDS},
+            hide_parameters=True,
+            max_overflow=-1,
+            pool_use_lifo=True,  # A connection forgets its cached pages whenever another has written.
         )
 
         @event.listens_for(engine, "connect")

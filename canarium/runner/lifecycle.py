@@ -98,9 +98,9 @@ class _Life:
         self.row.phase_seconds = dict(self.seconds)
         alarm = self.assembly.is_watched(self.plan.scenario_id, self.plan.profile)
         with self.lease.write() as session:
-            stored = session.merge(self.row)
-            record_verdict(session, stored, verdict, self.assembly.store.now(), alarm=alarm)
-        return RunRecord.model_validate(stored)
+            record_verdict(session, self.row, verdict, self.assembly.store.now(), alarm=alarm)
+            save_run(session, self.row)
+        return RunRecord.model_validate(self.row)
 
     def _prove(self, kind: type[Scenario]) -> Verdict:
         timing = self.plan.timing
