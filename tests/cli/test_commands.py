@@ -4,6 +4,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -92,7 +93,7 @@ def test_a_run_needs_no_standard_output(calendar_canary):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_output_to_a_full_disk_is_named(calendar_canary):
     command = ["sh", "-c", 'exec "$0" -m canarium report >/dev/full', sys.executable]
     done = subprocess.run(command, cwd=calendar_canary.folder, stderr=subprocess.PIPE, check=False)
