@@ -1,0 +1,66 @@
+"""Databases that released versions wrote. Add one when the format changes; never rewrite one.
+
+Each holds the shelf scenario's history (a first failure, a pass, a regression, a recovery, and a run that died
+with its item on the shelf), notices that one destination lacks, and an agent's held message.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlmodel import select
+
+from canarium.evidence.intents import list_intents
+from canarium.evidence.migrations import VERSION_TABLE
+from canarium.evidence.tables import Table
+from tests.support.shelf import Shelf
+
+RELEASED = sorted((Path(__file__).parent / "released").glob("*.db"))
+
+
+def contents(file):
+    with closing(sqlite3.connect(file)) as database:
+        database.row_factory = sqlite3.Row
+        names = [row[0] for row in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        ours = [name for name in names if name.startswith("canarium_") and name != VERSION_TABLE]
+        return {name: [dict(row) for row in database.execute(f"SELECT * FROM {name}")] for name in ours}
+
+
+@pytest.fixture(params=RELEASED, ids=lambda file: file.stem)
+def database(request, tmp_path):
+    (tmp_path / ".canarium").mkdir()
+    return shutil.copy(request.param, tmp_path / ".canarium" / "canarium.db")
+
+
+def test_every_stored_value_is_still_there_and_can_be_read(database, tmp_path):
+    before = contents(database)
+    with Shelf().harness(tmp_path).assembly() as assembly, assembly.store.read() as session:
+        read = {name: len(session.execute(select(t)).all()) for name, t in Table.metadata.tables.items()}
+    after = contents(database)
+    for name, rows in before.items():
+        assert read[name] == len(rows) > 0, name
+        assert all(old.items() <= new.items() for old, new in zip(rows, after[name], strict=True)), name
+
+
+def test_the_work_that_it_left_is_finished(database, tmp_path, receiver):
+    shelf = Shelf()
+    canary = shelf.harness(tmp_path)
+    canary.notify(receiver.apprise_url)
+    with canary.assembly() as assembly:
+        assert [i.action_id for i in list_intents(assembly.store, "assistant", 10)] == [
+            "chat.matrix.message.send"
+        ]
+    shelf.items.update(leftover.tag for leftover in canary.leftovers())
+    assert len(shelf.items) == 1
+
+    assert canary.run().is_recovery
+    history = [(run.outcome, run.error_class) for run in reversed(canary.runs())]
+    assert history == [("failed", "Unreachable"), ("passed", None)] * 2 + [
+        ("failed", "Crashed"),
+        ("passed", None),
+    ]
+    assert (shelf.items, canary.leftovers()) == (set(), [])
+    about_runs = [title.split()[-1] for title in receiver.titles if "shelf" in title]
+    assert about_runs == ["regression", "recovered"] * 2
