@@ -121,6 +121,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer is Silence.HANG:
             self.rfile.read(1)  # Until the client gives up.
         elif answer is Silence.DRIP:
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n")
+            self.wfile.write(
+                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n"
+            )
             while not fake.stopping.wait(0.05):
                 self.wfile.write(b" ")
