@@ -331,7 +331,7 @@ def test_what_is_too_large_too_deep_or_not_text_is_blocked(project, value):
         (Mark.WRITE_PATH, ".claude/skills/a/SKILL.md", {"SKILL001"}),
         (Mark.READ_PATH, "a/" * 3000, {"CMD002"}),
     ],
-    ids=lambda value: str(value)[:40],
+    ids=lambda value: str(sorted(value) if isinstance(value, set) else value)[:40],
 )
 def test_a_marked_path_is_judged_by_where_it_leads(project, mark, path, rules):
     assert project.rules(path, mark) == rules
