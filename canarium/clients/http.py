@@ -5,11 +5,11 @@ import ssl
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
+from cachetools.func import lru_cache
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from canarium.clients.deadline import Deadline
@@ -149,7 +149,7 @@ def path_segment(value: str) -> str:
     return quote(value, safe="")
 
 
-@cache
+@lru_cache  # Not functools': runs start together, and would each do the work.
 def _default_tls(*, is_https: bool) -> ssl.SSLContext:
     # Loading the trusted roots takes longer than a whole local round trip, so plain HTTP gets a context that
     # trusts nothing.

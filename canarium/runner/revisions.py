@@ -3,9 +3,10 @@
 import json
 import os
 import sys
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+
+from cachetools.func import lru_cache
 
 from canarium.config import table_at
 from canarium.digests import digest
@@ -22,7 +23,7 @@ def code_revision(plan: Plan) -> str:
     )
 
 
-@cache
+@lru_cache  # Not functools': runs start together, and would each do the work.
 def _source_revision(module: str) -> str:
     files = set(Path(__file__).parents[1].rglob("*.py"))
     own = getattr(sys.modules.get(module), "__file__", None)

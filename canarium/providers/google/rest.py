@@ -5,9 +5,9 @@ The library's own transport resends a POST after a dropped connection and reads 
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, TypeVar
 
+from cachetools.func import lru_cache
 from googleapiclient.discovery import build  # type: ignore[import-untyped]
 from pydantic import ValidationError
 
@@ -106,7 +106,7 @@ def _reasons(reply: Reply) -> set[str]:
         return set()
 
 
-@cache
+@lru_cache  # Not functools': runs start together, and would each do the work.
 def _service(api: str, endpoint: str) -> Any:
     # Without some `http`, the library would look for default credentials and probe the metadata address.
     return build(

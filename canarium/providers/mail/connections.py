@@ -3,7 +3,8 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+
+from cachetools.func import lru_cache
 
 from canarium.errors import Effect, Misconfigured, TimedOut, Unreachable
 from canarium.providers.mail.settings import MailTool
@@ -25,7 +26,7 @@ def tls_context(tool: MailTool) -> ssl.SSLContext:
         raise Misconfigured(hint, effect=Effect.NONE) from None
 
 
-@cache
+@lru_cache  # Not functools': runs start together, and would each do the work.
 def _system_trust() -> ssl.SSLContext:
     return ssl.create_default_context()
 
