@@ -10,8 +10,10 @@ import argparse
 import json
 import os
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -32,6 +34,10 @@ from tests.support.postgres import postgres_server
 
 
 def campaign(stack, folder, seed, runs, installations):
+    # Ending between rounds lets the stack stop every server.
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
     prefect = stack.enter_context(Prefect(folder / "prefect"))
     server = f"postgresql://postgres:marked-secret-7Qz@127.0.0.1:{stack.enter_context(postgres_server())}"
     with psycopg.connect(server, autocommit=True) as connection:
@@ -49,6 +55,8 @@ def campaign(stack, folder, seed, runs, installations):
         flows = {number: "killed" if number == 0 else "cut", number + 8: "killed" if number == 1 else "up"}
         plans = random_rounds(site.services, random, flows)
         while (done := len(site.runs)) < runs / installations:
+            if stopping.is_set():
+                sys.exit(f"Stopped. Each installation's state and output are in {folder}.")
             print(f"installation {number}: {done} runs", file=sys.stderr, flush=True)
             site.play(next(plans))
         site.finish()
