@@ -21,8 +21,10 @@ def local_url(host: str, port: int) -> str:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    # It must not listen: a child that another thread forks just now would keep it open, and pass for the server.
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def wait_for_port(
