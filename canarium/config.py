@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
 
-from canarium.errors import ConfigError, did_you_mean
+from canarium.errors import ConfigError, did_you_mean, if_pasted
 from canarium.ports import is_loopback
 from canarium.references import References
 from canarium.settings import ConfigPath, Duration, Port, ServiceUrl, Settings, Text, parse_table, problem
@@ -250,10 +250,12 @@ def load_config(given: str | Path | None = None) -> Config:
 
 
 def _read(path: Path) -> Table:
+    text = ""
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
             raise ConfigError(f"{path}: the file is larger than 1 MiB.")
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        document = tomllib.loads(text)
     except FileNotFoundError:
         raise ConfigError(f"{path}: no such file. Run `canarium init`, or pass --config.") from None
     except OSError as error:
@@ -263,10 +265,10 @@ def _read(path: Path) -> Table:
     except RecursionError:
         raise ConfigError(f"{path}: values are nested too deeply.") from None
     except ValueError as error:
-        advice = (
+        quotes = (
             ' Text needs straight quotes, as in "this".' if "Invalid value (at line" in str(error) else ""
         )
-        raise ConfigError(f"{path}: not valid TOML: {error}.{advice}") from None
+        raise ConfigError(f"{path}: not valid TOML: {error}.{quotes}{if_pasted(text.encode())}") from None
     level: list[object] = [document]
     for _ in range(32):
         containers = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]

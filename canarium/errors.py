@@ -195,3 +195,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(word[:200].lower(), spellings, n=1)
     return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+
+
+def if_pasted(content: bytes) -> str:
+    """Sentences to follow a syntax error, on what pasting brings along and a parser does not name."""
+    fence = " Remove the ``` lines of the Markdown code fence."
+    spaces = " The file has no-break spaces, as pasted text may; retype them."
+    return (fence if b"```" in content[:1000] else "") + (spaces if "\xa0".encode() in content else "")

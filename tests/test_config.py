@@ -69,6 +69,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, text):
         ('"marked-secret"', '"${file:absent}"', "absent must be a readable"),
         ('"marked-secret"', "marked-secret", "line 17"),
         ('"marked-secret"', "“marked-secret”", "straight quotes"),
+        (' "marked-secret"', '\xa0"marked-secret"', "no-break spaces"),
+        ("[canary]", "```toml\n[canary]", "code fence"),
         ("marked-secret", "${DAV_PASSWORD}", "write ${env:DAV_PASSWORD}"),
         ("marked-secret", "${ENV:DAV_PASSWORD}", "write ${env:DAV_PASSWORD}"),
         ("marked-secret", "${{ env.DAV_PASSWORD }}", "write ${env:DAV_PASSWORD}"),

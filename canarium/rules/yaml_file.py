@@ -16,7 +16,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from canarium.errors import ConfigError, did_you_mean
+from canarium.errors import ConfigError, did_you_mean, if_pasted
 from canarium.rules.yaml_escapes import join_surrogate_pairs
 from canarium.rules.yaml_values import Builder, Location, Refused, TypedKey
 from canarium.rules.yaml_values import converted as converted
@@ -101,9 +101,7 @@ class YamlFile:
             advice = "Check the quotes and brackets, and indent with spaces, not tabs."
             if "escape" in str(error.problem):
                 advice = "Write the character itself, or put text with backslashes in single quotes."
-            elif "\xa0".encode() in self._content:
-                advice += " The file has no-break spaces, as pasted text may; retype them."
-            return error.problem_mark.line + 1, (), f"{message}. {advice}"
+            return error.problem_mark.line + 1, (), f"{message}. {advice}{if_pasted(self._content)}"
         line = self._content.count(b"\n", 0, getattr(error, "position", getattr(error, "start", 0))) + 1
         return line, (), f"unreadable text ({getattr(error, 'reason', 'bad bytes')}); save the file as UTF-8."
 

@@ -97,6 +97,7 @@ def chain(length, item):
         ("a: 1\nb: caf\xe9 au lait".encode("latin-1"), "f.yaml:2: .*save the file as UTF-8"),
         ("[" * 1_000_000, "nest"),
         ("a:\xa01\nb: 2", "no-break spaces"),
+        ("```yaml\na: 1\n```", "code fence"),
         ('a: "\\ud83d"', "f.yaml:1: invalid YAML.*Write the character itself"),
         ("[" + "[]," * 2_000_000 + "]", "more than 3,000,000 lines, commas and brackets"),
         ("[&a x," + "*a," * 500_001 + "]", "more than 500,000 aliases"),
