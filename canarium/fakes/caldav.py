@@ -45,12 +45,12 @@ class CalDavProxy(FaultyServer):
             f'username = "{USERNAME}"\npassword = "{self.secret}"\n'
         )
 
-    def add_calendar(self, name: str, component: str = "VEVENT") -> None:
+    def add_calendar(self, name: str | None, component: str = "VEVENT") -> None:
         """Make a calendar, which goes again when the proxy stops."""
         path = f"{self._home}c{len(self._calendars)}/"
+        named = f"<D:displayname>{escape(name)}</D:displayname>" if name else ""
         body = (
-            '<C:mkcalendar xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav"><D:set><D:prop>'
-            f"<D:displayname>{escape(name)}</D:displayname>"
+            f'<C:mkcalendar xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav"><D:set><D:prop>{named}'
             f'<C:supported-calendar-component-set><C:comp name="{component}"/></C:supported-calendar-component-set>'
             "</D:prop></D:set></C:mkcalendar>"
         )

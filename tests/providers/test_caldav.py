@@ -100,6 +100,13 @@ def test_two_calendars_of_one_name_are_refused(calendar_canary, dav):
     assert not [request for request in dav.requests if request.method == "PUT"]
 
 
+@pytest.mark.parametrize(("name", "outcome"), [("c1", "passed"), ("canary/c1", "passed"), ("c0", "failed")])
+def test_only_an_unnamed_calendar_goes_by_the_end_of_its_url(calendar_canary, dav, name, outcome):
+    dav.add_calendar(None)
+    calendar_canary.configure(calendar_name=name)
+    assert calendar_canary.run().outcome == outcome
+
+
 def test_an_accented_name_matches_however_it_is_composed(calendar_canary, dav):
     dav.add_calendar("Café")
     calendar_canary.configure(calendar_name=unicodedata.normalize("NFD", "Café"))

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 from unicodedata import normalize
+from urllib.parse import unquote
 
 from canarium.errors import Effect, Misconfigured
 
@@ -12,6 +13,13 @@ class Calendar:
     name: str
     holds_events: bool
 
+    def is_called(self, name_or_id: str) -> bool:
+        names = [self.id, self.name]
+        # Radicale gives an unnamed calendar its path for a name, such as "user/canary".
+        if unquote(self.id).endswith(f"/{self.name}/"):
+            names.append(self.name.rpartition("/")[2])
+        return normalize("NFC", name_or_id) in (normalize("NFC", name) for name in names)
+
 
 @dataclass(frozen=True)
 class Account:
@@ -20,8 +28,7 @@ class Account:
 
     def calendar(self, name_or_id: str) -> Calendar:
         """The one calendar of events with this name or ID. Task lists do not count."""
-        wanted = normalize("NFC", name_or_id)
-        found = [c for c in self.calendars if c.holds_events and wanted in (c.id, normalize("NFC", c.name))]
+        found = [c for c in self.calendars if c.holds_events and c.is_called(name_or_id)]
         if len(found) == 1:
             return found[0]
         hint = (
