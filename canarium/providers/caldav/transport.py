@@ -4,7 +4,6 @@ The library's own transport has no limit on size or total time, and its higher l
 take error pages for data. Here every status that is not an answer becomes an error before the library sees it.
 """
 
-import ssl
 from collections.abc import Mapping
 from urllib.parse import urljoin, urlsplit
 
@@ -12,7 +11,8 @@ import httpx
 
 from canarium.clients.deadline import Deadline
 from canarium.clients.http import HttpClient, Reply
-from canarium.errors import AuthenticationFailed, Effect, Misconfigured, UnexpectedReply
+from canarium.clients.tls import trusting
+from canarium.errors import AuthenticationFailed, Effect, UnexpectedReply
 from canarium.providers.caldav.settings import CalDavTool
 
 _MAX_REDIRECTS = 5
@@ -25,11 +25,7 @@ class Transport:
         auth = (httpx.DigestAuth if self._is_digest else httpx.BasicAuth)(
             tool.username, tool.password.get_secret_value()
         )
-        try:
-            tls = ssl.create_default_context(cafile=tool.ca_file) if tool.ca_file else None
-        except OSError:
-            raise Misconfigured("The tool's `ca_file` is not a readable certificate in PEM form.") from None
-        self._http = HttpClient(deadline, auth=auth, tls=tls)
+        self._http = HttpClient(deadline, auth=auth, tls=trusting(tool.ca_file))
 
     def send(self, method: str, url: str, body: bytes = b"", headers: Mapping[str, str] = {}) -> Reply:
         for _ in range(_MAX_REDIRECTS):

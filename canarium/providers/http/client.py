@@ -1,7 +1,6 @@
 """Requests to an `http` tool: under its URL, with its credentials, and never to another origin."""
 
 import base64
-import ssl
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote, urlencode
@@ -11,7 +10,8 @@ import httpx
 from canarium.actions.session import Call
 from canarium.clients.http import HttpClient, Reply
 from canarium.clients.logs import silence
-from canarium.errors import ActionError, Effect, Misconfigured, UnexpectedReply, effect_of_failure
+from canarium.clients.tls import trusting
+from canarium.errors import ActionError, Effect, UnexpectedReply, effect_of_failure
 from canarium.guard.masking import mask
 from canarium.providers.http.settings import HttpTool
 
@@ -22,12 +22,8 @@ class HttpToolClient:
     def __init__(self, call: Call) -> None:
         silence("httpx", "httpcore")
         tool = call.settings(HttpTool)
-        try:
-            tls = ssl.create_default_context(cafile=tool.ca_file) if tool.ca_file else None
-        except OSError:
-            raise Misconfigured("The tool's ca_file is not a readable PEM file.") from None
         self._base = httpx.URL(tool.url)
-        self._http = HttpClient(call.deadline, tls=tls)
+        self._http = HttpClient(call.deadline, tls=trusting(tool.ca_file))
         self._headers = {
             name.lower(): value.get_secret_value().strip() for name, value in tool.headers.items()
         }

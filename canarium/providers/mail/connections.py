@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from cachetools.func import lru_cache
 
-from canarium.errors import Effect, Misconfigured, TimedOut, Unreachable
+from canarium.clients.tls import trusting
+from canarium.errors import Effect, TimedOut, Unreachable, effect_of_failure
 from canarium.providers.mail.settings import MailTool
 
 NO_STARTTLS = "The server does not offer STARTTLS, so the password was not sent. Check the port and `tls`."
@@ -17,13 +18,8 @@ GREETING_SECONDS = 30
 
 def tls_context(tool: MailTool) -> ssl.SSLContext:
     """Always passed explicitly, because the standard library's mail clients verify nothing by default."""
-    if not tool.ca_file:
-        return _system_trust()
-    try:
-        return ssl.create_default_context(cafile=tool.ca_file)
-    except OSError:
-        hint = "The tool's `ca_file` is not a readable certificate in PEM form."
-        raise Misconfigured(hint, effect=Effect.NONE) from None
+    with effect_of_failure(Effect.NONE):
+        return trusting(tool.ca_file) or _system_trust()
 
 
 @lru_cache  # Not functools': runs start together, and would each do the work.

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -11,6 +10,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from canarium.clients.deadline import Deadline
 from canarium.clients.http import HttpClient, Reply, path_segment
+from canarium.clients.tls import trusting
 from canarium.errors import Effect, Misconfigured, UnexpectedReply, effect_of_failure
 from canarium.providers.matrix.models import Account, Message, Page, Receipt
 from canarium.providers.matrix.settings import MatrixTool
@@ -62,13 +62,11 @@ class _Chunk(BaseModel):
 
 class MatrixClient:
     def __init__(self, tool: MatrixTool, deadline: Deadline) -> None:
-        try:
-            tls = ssl.create_default_context(cafile=tool.ca_file) if tool.ca_file else None
-        except OSError:
-            raise Misconfigured("The tool's `ca_file` is not a readable certificate in PEM form.") from None
         self._base = tool.url.partition("/_matrix/")[0].rstrip("/") + "/_matrix/client/v3"
         token = tool.access_token.get_secret_value().strip()
-        self._http = HttpClient(deadline, headers={"authorization": f"Bearer {token}"}, tls=tls)
+        self._http = HttpClient(
+            deadline, headers={"authorization": f"Bearer {token}"}, tls=trusting(tool.ca_file)
+        )
 
     def close(self) -> None:
         self._http.close()
