@@ -84,9 +84,11 @@ def _tool(offer: Offer) -> types.Tool:
 
 
 def _call(agent: Agent, name: str, arguments: dict[str, Any]) -> ActionResult:
+    if not arguments.keys() & {"tool", "request_id"}:
+        return agent.call(name, arguments)
     descriptor = agent.descriptor(name)
     own = descriptor.arguments.model_json_schema().get("properties", {}) if descriptor else {}
-    if descriptor and descriptor.describe and arguments.keys() & {"tool", "request_id"}:
+    if descriptor and descriptor.describe:
         with suppress(ConfigError):  # The call itself reports it.
             offers = (offer for offer in agent.offers() if offer.descriptor.id == descriptor.id)
             own = next((offer.interface.input_schema.get("properties", {}) for offer in offers), own)

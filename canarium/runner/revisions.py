@@ -15,23 +15,24 @@ from canarium.runner.assembly import Assembly
 from canarium.runner.plans import Plan
 from canarium.settings import secrets_in
 
+_PACKAGE = Path(__file__).parents[1]
+
 
 def code_revision(plan: Plan) -> str:
     """`CANARIUM_CODE_REVISION`, or Canarium's version and a digest of its source and the scenario's."""
-    return os.environ.get("CANARIUM_CODE_REVISION") or _source_revision(
-        plan.scenario.__module__ if plan.scenario else ""
-    )
+    if given := os.environ.get("CANARIUM_CODE_REVISION"):
+        return given
+    module = sys.modules.get(plan.scenario.__module__) if plan.scenario else None
+    own = getattr(module, "__file__", None)
+    return _source_revision(Path(own) if own and not Path(own).is_relative_to(_PACKAGE) else None)
 
 
 @lru_cache  # Not functools': runs start together, and would each do the work.
-def _source_revision(module: str) -> str:
-    files = set(Path(__file__).parents[1].rglob("*.py"))
-    own = getattr(sys.modules.get(module), "__file__", None)
-    ordered = [
-        *sorted(files),
-        *([Path(own)] if own and Path(own) not in files and Path(own).is_file() else []),
-    ]
-    return f"{version('canarium')}+{digest(*(file.read_text('latin-1') for file in ordered))}"
+def _source_revision(plugin_file: Path | None) -> str:
+    files = sorted(_PACKAGE.rglob("*.py"))
+    if plugin_file and plugin_file.is_file():
+        files.append(plugin_file)
+    return f"{version('canarium')}+{digest(*(file.read_text('latin-1') for file in files))}"
 
 
 def config_revision(assembly: Assembly, plan: Plan) -> str:
