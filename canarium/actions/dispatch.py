@@ -14,8 +14,7 @@ from canarium.actions.intents import describe, perform_once
 from canarium.actions.proposals import REQUEST_ID, Proposal
 from canarium.actions.proposals import Caller as Caller
 from canarium.actions.session import Call, Session
-from canarium.actions.standing import Standing as Standing
-from canarium.actions.standing import standing_of
+from canarium.actions.standing import Standing, standing_of
 from canarium.actions.toolbox import Toolbox
 from canarium.config import Config
 from canarium.errors import (

@@ -1,6 +1,5 @@
 """The parts of `canarium serve`, put together and kept going."""
 
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,18 +16,15 @@ from canarium.runner.housekeeping import INTERVAL_SECONDS, Housekeeper
 from canarium.runner.signals import cancel_on_signals
 
 
-def serve(config: str | Path | None, on_ready: Callable[[], object] = lambda: None) -> None:
-    """Serve until Ctrl-C or SIGTERM; call it on the main thread.
-
-    `on_ready` is called once the deployments are in place, and must return promptly.
-    """
+def serve(config: str | Path | None) -> None:
+    """Serve until Ctrl-C or SIGTERM; call it on the main thread."""
     assembly = _checked(config)
     with (
         serving(make_state_dir(assembly.config.state_dir)),
         cancel_on_signals() as cancellation,
         suppress(Cancelled),
     ):
-        _Service(assembly, cancellation).run(on_ready)
+        _Service(assembly, cancellation).run()
 
 
 def _checked(config: str | Path | None) -> Assembly:
@@ -50,7 +46,7 @@ class _Service:
         self._api_trouble = ""
         self._loaded = self._seen = self._stamps()
 
-    def run(self, on_ready: Callable[[], object]) -> None:
+    def run(self) -> None:
         with ExitStack() as stack:
             stack.callback(lambda: self.assembly.store.close())
             # A store that cannot be used is refused now, not at the first run.
@@ -68,7 +64,6 @@ class _Service:
                     self._housekeeper.begin_round(self.assembly)
                 if not is_ready and (is_ready := self._prefect.ready.is_set()):
                     self._lines.say(f"Ready. {self._schedules()}")
-                    on_ready()
                 self._reload_if_edited()
                 if not self._api.is_alive():
                     self._restart_api(self._api)

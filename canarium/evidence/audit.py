@@ -28,8 +28,7 @@ def list_audit(store: Store, workspace: str | None = None, limit: int = 100) -> 
         return list(session.exec(query if workspace is None else query.filter_by(workspace=workspace)))
 
 
-def prune_audit(session: Session, before: datetime) -> int:
-    """Delete older audit rows, and intents that were settled by then. Returns how many of both."""
-    calls = session.exec(delete(AuditRow).where(col(AuditRow.at) < before))
-    intents = session.exec(delete(IntentRow).where(col(IntentRow.resolved_at) < before))
-    return int(calls.rowcount + intents.rowcount)
+def prune_audit(session: Session, before: datetime) -> None:
+    """Delete older audit rows, and intents that were settled by then."""
+    session.exec(delete(AuditRow).where(col(AuditRow.at) < before))
+    session.exec(delete(IntentRow).where(col(IntentRow.resolved_at) < before))

@@ -76,9 +76,7 @@ def list_intents(store: Store, workspace: str | None = None, limit: int = 100) -
         rows = session.exec(query if workspace is None else query.filter_by(workspace=workspace))
         records = [IntentRecord.model_validate(row) for row in rows]
     now, expired = store.now(), {"status": IntentStatus.EXPIRED}
-    return [
-        r.model_copy(update=expired) if r.status in UNUSED and r.expires_at <= now else r for r in records
-    ]
+    return [r.model_copy(update=expired) if is_overdue(r, now) else r for r in records]
 
 
 def unsettled(store: Store) -> list[IntentRow]:
@@ -86,6 +84,11 @@ def unsettled(store: Store) -> list[IntentRow]:
     query = select(IntentRow).where(col(IntentRow.status).in_(UNSETTLED))
     with store.read() as session:
         return list(session.exec(query.order_by(col(IntentRow.created_at))))
+
+
+def is_overdue(intent: IntentRow | IntentRecord, now: datetime) -> bool:
+    """Whether it was not approved, or not used, in time."""
+    return intent.status in UNUSED and intent.expires_at <= now
 
 
 def is_under_way(row: IntentRow) -> bool:
@@ -123,7 +126,7 @@ def move(
 def recover_intents(store: Store) -> None:
     """Expire what is overdue, and settle what dead processes left. Nothing is ever sent from here."""
     for row in unsettled(store):
-        if row.status in UNUSED and row.expires_at <= store.now():
+        if is_overdue(row, store.now()):
             move(store, row, UNUSED, IntentStatus.EXPIRED)
         elif is_under_way(row) and (lease := lease_for(store, row.id)):
             with lease:

@@ -10,7 +10,14 @@ from prefect.context import FlowRunContext
 from canarium.clients.deadline import Cancellation
 from canarium.flows.admission import refusal
 from canarium.flows.endpoint import configured_endpoint
-from canarium.flows.naming import HOUSEKEEPING, WORKER_TAG, failure_state, final_state, scenario_of
+from canarium.flows.naming import (
+    HOUSEKEEPING,
+    HOUSEKEEPING_DESCRIPTION,
+    WORKER_TAG,
+    failure_state,
+    final_state,
+    scenario_of,
+)
 from canarium.flows.rest import PrefectApi, State
 from canarium.flows.scenario import make_flow, publish_evidence, run_in_flow, scenario_flow
 from canarium.flows.settling import settle_flow_runs
@@ -25,8 +32,7 @@ _Body = Callable[[Assembly, Cancellation, PrefectApi | None], State]
 def __getattr__(name: str) -> Flow[[], Any]:
     """A flow for any scenario ID, since plugins and YAML files add scenarios that this module cannot list."""
     if name == "housekeeping":
-        about = "Canarium: sweep, send notices, settle dead runs, prune and ping the heartbeat."
-        return make_flow(HOUSEKEEPING, about, partial(_contained, _keep_house))
+        return make_flow(HOUSEKEEPING, HOUSEKEEPING_DESCRIPTION, partial(_contained, _keep_house))
     if scenario_id := scenario_of(name):
         return scenario_flow(scenario_id, partial(_contained, partial(_run, scenario_id)))
     raise AttributeError(name)

@@ -10,6 +10,7 @@ from canarium.flows.rest import State
 TAG = "canarium"
 WORKER_TAG = "by:worker"
 HOUSEKEEPING = "canarium-housekeeping"
+HOUSEKEEPING_DESCRIPTION = "Canarium: sweep, send notices, settle dead runs, prune and ping the heartbeat."
 FLOWS_MODULE = "canarium.flows.deployed"
 
 _SCENARIO = "scenario:"

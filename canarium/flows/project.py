@@ -13,7 +13,15 @@ from canarium.config import table_at
 from canarium.errors import ConfigError
 from canarium.flows.deployments import SLUG, Deployment, scenario_deployments
 from canarium.flows.endpoint import FLOW_SETTINGS
-from canarium.flows.naming import FLOWS_MODULE, HOUSEKEEPING, WORKER_TAG, plain, profile_tags, scenario_of
+from canarium.flows.naming import (
+    FLOWS_MODULE,
+    HOUSEKEEPING,
+    HOUSEKEEPING_DESCRIPTION,
+    WORKER_TAG,
+    plain,
+    profile_tags,
+    scenario_of,
+)
 from canarium.runner.assembly import Assembly
 
 FILE_NAME = "prefect.yaml"
@@ -91,7 +99,7 @@ def _deployments(assembly: Assembly) -> list[Deployment]:
         flow_name=HOUSEKEEPING,
         name=plain(assembly.profile) or "canarium",
         entrypoint=f"{FLOWS_MODULE}.housekeeping",
-        description="Canarium: sweep, send notices, settle dead runs, prune and ping the heartbeat.",
+        description=HOUSEKEEPING_DESCRIPTION,
         tags=[*profile_tags(assembly.profile), "housekeeping"],
         schedule={"cron": "* * * * *", "timezone": "UTC"},
     )

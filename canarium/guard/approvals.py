@@ -7,7 +7,7 @@ from sqlmodel import col, or_, select
 
 from canarium.errors import AlreadyUsed, CanariumError, ConfigError, DeniedByPolicy
 from canarium.evidence.action_tables import IntentRow
-from canarium.evidence.intents import UNUSED, IntentStatus, move, recover_intents
+from canarium.evidence.intents import UNUSED, IntentStatus, is_overdue, move, recover_intents
 from canarium.evidence.outbox import NoticeKind, enqueue
 from canarium.evidence.store import Store
 
@@ -25,7 +25,7 @@ class Approvals:
         query = select(IntentRow).filter_by(workspace=workspace).where(named)
         with self.store.read() as session:
             row = session.exec(query).first()
-        if row and row.status in UNUSED and row.expires_at <= self.store.now():
+        if row and is_overdue(row, self.store.now()):
             move(self.store, row, UNUSED, IntentStatus.EXPIRED)
             return self.get(row.id)
         return row

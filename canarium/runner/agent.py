@@ -150,9 +150,8 @@ class Agent:
     def _ask(self, question: Callable[[Dispatcher, Caller, Session], Answer]) -> Answer:
         assembly = self._assembly
         try:
-            assembly = (
-                self._current()
-            )  # If this fails, the policy of an older config is not used in its place.
+            # If this fails, the policy of an older config is not used in its place.
+            assembly = self._current()
             caller = replace(Caller.in_workspace(assembly.config, self.workspace), taint=self._taint)
             with Session(Deadline(assembly.config.guard.call_timeout)) as session:
                 answer = question(assembly.dispatcher, caller, session)
