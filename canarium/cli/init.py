@@ -45,7 +45,9 @@ def command(scenario_ids: tuple[str, ...], config: str | None, mcp: str | None, 
         ) from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}.") from None
-    click.echo(f"Wrote {path}. Edit it, then run `canarium check` and `canarium run`.")
+    click.echo(
+        f"Wrote {path}. Fill it in, and run `canarium check` to see what is missing. Then `canarium run`."
+    )
     click.echo(f"How to set it up, in Canarium's manual: {', '.join(pages(selected))}")
     if not scenario_ids:
         click.echo("This one is for a calendar. `canarium scenarios` lists the other built-in canaries.")

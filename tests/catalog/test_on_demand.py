@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +13,7 @@ from canarium.catalog.gated import gated_specs
 from canarium.catalog.on_demand import Dormant
 from canarium.catalog.plugins import built_in_plugins
 from canarium.cli import main
-from canarium.cli.starters import starters
+from canarium.cli.starters import starter_config, starters
 from canarium.config.settings import ToolSettings
 from canarium.errors import ConfigError
 from canarium.fakes.tracker import FakeTracker
@@ -119,10 +120,15 @@ def test_init_writes_a_valid_config_for_any_scenario_and_for_all(tmp_path, monke
     path = tmp_path / "canarium.toml"
     assert CliRunner().invoke(main, ["init", *selected, "--config", str(path)]).exit_code == 0
     for name in re.findall(r"\$\{env:(\w+)}", path.read_text()):
-        monkeypatch.setenv(name, "set")
+        monkeypatch.setenv(name, "http://127.0.0.1:1" if name.endswith("URL") else "set@localhost")
     with Assembly.load(path) as assembly:
         assembly.check()
         assert [plan.scenario_id for plan in assembly.plans()] == selected
+
+
+def test_a_starter_holds_no_made_up_address_that_a_run_would_contact():
+    values = json.dumps(tomllib.loads(starter_config(list(starters()))))
+    assert set(re.findall(r"(?://|@)([^/:\"]+)", values)) == {"127.0.0.1"}
 
 
 def test_init_writes_nothing_for_an_unknown_scenario(tmp_path):

@@ -34,7 +34,10 @@ def test_init_writes_a_config_that_checks_and_never_replaces_one(cli, tmp_path, 
     missing = cli("check")
     assert (missing.exit_code, "canarium init" in missing.stderr) == (2, True)
     assert cli("init").exit_code == 0
-    assert "CALDAV_PASSWORD" in cli("check").stderr
+    for command in (["check"], ["run", "--direct"]):
+        refused = cli(*command)
+        assert (refused.exit_code, "CALDAV_URL is unset" in refused.stderr) == (2, True)
+    monkeypatch.setenv("CALDAV_URL", "http://127.0.0.1:1")
     monkeypatch.setenv("CALDAV_PASSWORD", "secret")
     assert cli("check").exit_code == 0
     assert not (tmp_path / ".canarium").exists()
