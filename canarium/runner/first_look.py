@@ -10,6 +10,7 @@ from canarium.evidence.store import patiently
 from canarium.evidence.trails import ClosedTag, Found, Removal, Trail
 from canarium.guard.masking import mask
 from canarium.runner.leftovers import shown_account
+from canarium.runner.own_cleanup import search_with_cleanup
 from canarium.runner.proof import Proof, new_tag
 from canarium.runner.search import Look
 from canarium.scenarios.contract import Scenario
@@ -38,15 +39,13 @@ def prepare(proof: Proof, scenario: Scenario, run: Run) -> bool:
     leftover.container = mask(target.container, proof.assembly.secrets)
     leftover.target_digest, leftover.credentials = target.digest, proof.credentials
     leftover.exercise_digest = scenario.exercise_digest(run)
-    if not scenario.finders():
-        return False
 
     due, reopened = _due(proof, run), False
     for closed in due:
-        if twins := proof.look_first(run, closed.tag):
+        if twins := _look_for(proof, scenario, run, closed.tag):
             _reopen(proof, closed, twins)
             reopened = closed.may_be_open = True
-        elif _has_settled(proof, closed):
+        elif twins is not None and _has_settled(proof, closed):
             searches.recent.remove(closed)
     if not due:
         proof.look_first(run, new_tag())
@@ -70,14 +69,23 @@ def remember_closed(proof: Proof, *, may_be_open: bool = False) -> None:
         may_be_open=may_be_open,
     )
     others = [other for other in proof.searches.recent if other.tag != closed.tag]
-    if len(others) >= MAX_RECENT:  # Sweeps watch those that are open, so they go first.
-        others.remove(next((other for other in others if other.may_be_open), others[-1]))
+    if len(others) >= MAX_RECENT:  # Sweeps watch those that are open, and no run asks for another target's.
+        idle = (other for other in others if other.may_be_open or other.target != closed.target)
+        others.remove(next(idle, others[-1]))
     proof.searches.recent[:] = [*others, closed]
 
 
+def _look_for(proof: Proof, scenario: Scenario, run: Run, tag: str) -> dict[str, Look] | None:
+    """By kind, the looks that showed items with `tag`. None if there is no telling."""
+    if scenario.finders():
+        return proof.look_first(run, tag)
+    seen = search_with_cleanup(run, scenario, tag)
+    return seen and ({"": seen} if seen.found else {})
+
+
 def _due(proof: Proof, run: Run) -> list[ClosedTag]:
-    recent = proof.searches.recent
-    recent[:] = [closed for closed in recent if closed.target == proof.leftover.target_digest]
+    # Those of another target wait, in case the config comes back to it.
+    recent = [closed for closed in proof.searches.recent if closed.target == proof.leftover.target_digest]
     if doubtful := [closed for closed in recent if closed.may_be_open]:
         still_open = patiently(partial(_open_tags, proof, [closed.tag for closed in doubtful]), run.deadline)
         for closed in (closed for closed in doubtful if closed.tag not in still_open):

@@ -90,6 +90,10 @@ def presumed_verdict(store: Store, session: Session, run: RunRow) -> Verdict:
     return _verdict(store, run, is_alive=is_stalled(session, run.lease_token))
 
 
+def report_store_trouble(assembly: Assembly, error: StoreError) -> None:
+    report_trouble(assembly.config, assembly.store, STORE_TROUBLE, str(error))
+
+
 def report_lost_lease(assembly: Assembly, scenario_id: str, profile: str) -> None:
     text = (
         f"A run of {scenario_id} on {profile} stood still for over a minute, lost its lease and was skipped. "

@@ -12,7 +12,7 @@ from sqlmodel import Session
 
 from canarium.alerts.delivery import deliver_notices
 from canarium.alerts.raising import conclude
-from canarium.alerts.trouble import report_trouble, resolve_trouble
+from canarium.alerts.trouble import resolve_trouble
 from canarium.clients.deadline import Deadline
 from canarium.errors import CanariumError, Cancelled, LeaseLost, StoreError
 from canarium.evidence.leases import Lease, purpose_of
@@ -22,7 +22,7 @@ from canarium.evidence.store import patiently
 from canarium.evidence.tables import RunRow
 from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import has_started_since, unfinished_runs
-from canarium.evidence.verdicts import Outcome, Phase, Verdict
+from canarium.evidence.verdicts import Phase, Verdict
 from canarium.runner import holding
 from canarium.runner.assembly import Assembly
 from canarium.runner.phases import OpenRun as OpenRun
@@ -100,7 +100,7 @@ class _Life:
         try:
             self.lease = patiently(self._take_lease, Deadline(60, timer=self.options.timer)).__enter__()
         except StoreError as error:
-            report_trouble(assembly.config, assembly.store, holding.STORE_TROUBLE, str(error))
+            holding.report_store_trouble(assembly, error)
             raise
         except AlreadyRunning:
             self.options.progress.busy(plan.scenario_id)
@@ -137,7 +137,7 @@ class _Life:
         with suppress(StoreError):  # All that they work from is stored, and the next sweep takes it up.
             deliver_notices(config, store, self.pair)
             if (self.leftovers or run.found_a_twin) and not run.met_an_outage:
-                self._sweep(after_pass=verdict.outcome is Outcome.PASSED)
+                self._sweep(backs_off=not self.row.is_recovery)
         trace_run(run.record)
 
     def _take_lease(self) -> Lease:
@@ -163,17 +163,17 @@ class _Life:
     def _stuck_items(self) -> int:
         """At the limit the run would only fail, so it may as well see first whether they can go now."""
         if self.leftovers[LeftoverState.EXISTS] >= self.plan.timing.max_leftovers:
-            self._sweep(is_forced=True)
+            self._sweep(backs_off=False)
             with self.assembly.store.read() as session:
                 self.leftovers = count_leftovers(session, self.pair)
         return self.leftovers[LeftoverState.EXISTS]
 
-    def _sweep(self, *, after_pass: bool = False, is_forced: bool = False) -> None:
+    def _sweep(self, *, backs_off: bool) -> None:
         options = SweepOptions(
             cancellation=self.options.cancellation,
             progress=self.options.progress,
             timer=self.options.timer,
-            backs_off=not (is_forced or (after_pass and self.row.is_recovery)),
+            backs_off=backs_off,
             seconds=SWEEP_SECONDS,
             after_run=self.row.run_id,
         )
@@ -187,15 +187,16 @@ class _Life:
             patiently(partial(self._commit, run, verdict), Deadline(60, timer=self.options.timer))
         except LeaseLost:
             verdict = holding.LEASE_WAS_LOST
-            with suppress(StoreError), assembly.store.read() as session:
-                is_news = any(other.run_id == self.row.run_id for other in unfinished_runs(session))
+            with suppress(StoreError):
+                with assembly.store.read() as session:
+                    is_news = any(other.run_id == self.row.run_id for other in unfinished_runs(session))
                 if is_news:
                     holding.report_lost_lease(assembly, *self.pair)
         except StoreError as error:
             verdict = holding.stopped_by(error)
             with suppress(OSError):
                 holding.unrecorded(assembly.store, self.row.run_id).touch()
-            report_trouble(assembly.config, assembly.store, holding.STORE_TROUBLE, str(error))
+            holding.report_store_trouble(assembly, error)
             threading.Thread(
                 target=self._store_late, args=(run,), name="canarium-verdict", daemon=True
             ).start()
@@ -220,9 +221,9 @@ class _Life:
 
     def _commit(self, run: OpenRun, verdict: Verdict) -> None:
         def judge(session: Session) -> None:
-            self.row.steps = [step.model_dump(mode="json") for step in run.steps]
+            run.fill_row()
             conclude(self.assembly.config, session, self.row, verdict, self.assembly.store.now())
-            run.save(session)
+            save_run(session, self.row)
             if self.searches != Searches():
                 save_searches(session, self.pair, self.searches)
 

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-
-from sqlmodel import Session
+from functools import partial
 
 from canarium.alerts.trouble import report_trouble
 from canarium.clients.deadline import Cancellation, Deadline, Timer
@@ -28,7 +27,7 @@ from canarium.guard.masking import mask
 from canarium.runner.assembly import Assembly
 from canarium.runner.failures import as_failure
 from canarium.runner.first_look import prepare, remember_closed
-from canarium.runner.holding import LEASE_WAS_LOST, STORE_TROUBLE, stopped_by
+from canarium.runner.holding import LEASE_WAS_LOST, report_store_trouble, stopped_by
 from canarium.runner.plans import Plan
 from canarium.runner.progress import Progress
 from canarium.runner.proof import Proof, concerns_the_service
@@ -126,13 +125,12 @@ class OpenRun:
             self.clean_up()
         return self._problem or Verdict(Outcome.PASSED)
 
-    def save(self, session: Session) -> None:
+    def fill_row(self) -> None:
         self.row.steps = [step.model_dump(mode="json") for step in self.steps]
         self.row.evidence_refs = list(self.proof.state.evidence_refs) if self.proof else []
         cleanup = self._verdicts.get(Phase.CLEANUP)
         has_failed = cleanup and cleanup.failed_phase is Phase.CLEANUP
         self.row.cleanup_error_class = cleanup.error_class if cleanup and has_failed else None
-        save_run(session, self.row)
 
     @property
     def _problem(self) -> Verdict | None:
@@ -182,8 +180,7 @@ class OpenRun:
         # Half of what is left, so that one hung attempt does not use up the others' time.
         unproven = proof.attempt(budget if is_last else budget.within(budget.left / 2), budget)
         if unproven is None:
-            if self._scenario.finders():
-                remember_closed(proof)
+            remember_closed(proof)
             return
         failure = unproven.failure
         pause = 2 ** (self._attempts - 1) if failure.retry_after is None else failure.retry_after
@@ -207,7 +204,7 @@ class OpenRun:
             self._pause = None
             return LEASE_WAS_LOST
         except StoreError as error:
-            report_trouble(self.assembly.config, self.assembly.store, STORE_TROUBLE, str(error))
+            report_store_trouble(self.assembly, error)
             self.met_store_trouble = True
             return stopped_by(error)
         except ConfigError as error:
@@ -244,4 +241,5 @@ class OpenRun:
                 # Should the process die in cleanup, this stays the cause.
                 self.row.error_class, self.row.hint = problem.error_class, problem.hint
                 self.row.failed_phase = problem.failed_phase
-            proof.ledger.commit_if_possible(self.save)
+            self.fill_row()
+            proof.ledger.commit_if_possible(partial(save_run, run=self.row))

@@ -25,12 +25,13 @@ from canarium.errors import (
     TimedOut,
     Unreachable,
 )
-from canarium.evidence.trails import Control, Removal, Searches
+from canarium.evidence.trails import Control, Searches
 from canarium.evidence.verdicts import EvidenceKind, Phase
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
 from canarium.runner.closing import EmptyLook
 from canarium.runner.failures import as_failure
+from canarium.runner.own_cleanup import judge_cleanup
 from canarium.runner.plans import Plan
 from canarium.runner.progress import Progress
 from canarium.runner.removal import Remover
@@ -43,12 +44,6 @@ from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.run import Run, RunState
 
 _RETURNED_FALSE = "The scenario's cleanup returned False."
-_NO_DELETE = "The scenario's cleanup found the item and deleted nothing."
-_NO_LAST_LOOK = "The scenario's cleanup did not look again after its delete, so the item is not proven gone."
-_NO_SAW = (
-    "The scenario's cleanup did not report the verified item with `run.saw`, so nothing shows that its search "
-    "works. Give the scenario `find` and `remove` in place of `cleanup`."
-)
 _OTHER_KINDS = (
     "The scenario no longer finds a kind of item that this run made. "
     "Change its `items` back, or remove the item by hand and run `canarium leftovers forget`."
@@ -171,7 +166,7 @@ class Proof:
             if scenario.cleanup(run) is False:  # type: ignore[func-returns-value]
                 raise NotProvenGone(_RETURNED_FALSE)
             if not self._empty:
-                self._judge_own_cleanup(run)
+                judge_cleanup(run, scenario, self.ledger.trail(""), is_sweep=self._is_sweep)
                 self._empty[""] = self._empty_look(run, scenario, Look(began, [], []))
         finally:
             if run.items_told:
@@ -203,19 +198,6 @@ class Proof:
         if failures:
             self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
             raise failures[0]
-
-    def _judge_own_cleanup(self, run: Run) -> None:
-        trail = self.ledger.trail("")
-        if self.leftover.verified and not trail.found and not self._is_sweep:
-            raise NotProvenGone(_NO_SAW)
-        if run.items_told and not any(run.writes):
-            raise NotProvenGone(_NO_DELETE)
-        if run.writes and run.writes[-1]:
-            raise NotProvenGone(_NO_LAST_LOOK)
-        for key in run.items_told:
-            trail.found[key].removal = Removal.ACKNOWLEDGED
-        if run.items_told:
-            trail.matched = list(trail.sighted)
 
     def _note_control(self, run: Run, kind: str, finder: Finder, seen: Look) -> None:
         """The search has shown this run's item, so it works."""

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from canarium.alerts.delivery import deliver_notices
-from canarium.alerts.trouble import open_troubles, report_trouble, resolve_trouble
+from canarium.alerts.trouble import open_troubles, resolve_trouble
 from canarium.clients.deadline import Cancellation, Deadline, Timer
 from canarium.errors import Cancelled, LeaseLost, Misconfigured, StoreError
 from canarium.evidence.intents import recover_intents
@@ -27,7 +27,7 @@ from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import unfinished_runs
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
-from canarium.runner.holding import STORE_TROUBLE, settle_dead_runs
+from canarium.runner.holding import STORE_TROUBLE, report_store_trouble, settle_dead_runs
 from canarium.runner.leftovers import (
     describe,
     list_leftovers,
@@ -83,7 +83,7 @@ def sweep(assembly: Assembly, options: SweepOptions | None = None, *, skip: Coll
             resolve_trouble(config, store, STORE_TROUBLE)
         return _sweep_all(assembly, options or SweepOptions(), skip)
     except StoreError as error:
-        report_trouble(config, store, STORE_TROUBLE, str(error))
+        report_store_trouble(assembly, error)
         raise
 
 

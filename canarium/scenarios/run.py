@@ -30,6 +30,13 @@ from canarium.scenarios.target import Target, public_address
 ResultT = TypeVar("ResultT")
 
 
+class Sighting(BaseException):
+    """Ends a `cleanup` that is only being asked whether it finds anything. Its own `except` must not catch it."""
+
+    def __init__(self, item_id: str) -> None:
+        self.item_id = item_id
+
+
 @dataclass
 class RunState:
     """What the phases of one run share."""
@@ -77,7 +84,7 @@ class Run:
         self.forms: list[Form] | None = None
         """While a search is under way, the forms of its answers."""
         self.earlier_tag: str | None = None
-        """Set while the first look asks for an earlier run's item."""
+        """Set while a search goes by this tag alone, as the first look does for an earlier run's item."""
         self.session = Session(deadline)
 
     def __enter__(self) -> Self:
@@ -103,12 +110,13 @@ class Run:
     @property
     def was_verified(self) -> bool:
         """Whether this run's verify passed, so that its item is known to have existed."""
-        return self.state.ledger.leftover.verified
+        return self.state.ledger.leftover.verified and not self.earlier_tag
 
     @property
     def items_seen(self) -> int:
         """How many different items `saw` has been told of, in all attempts."""
-        return sum(trail.items_found for trail in self.state.ledger.leftover.kinds.values())
+        trails = self.state.ledger.leftover.kinds.values()
+        return 0 if self.earlier_tag else sum(trail.items_found for trail in trails)
 
     def call(self, descriptor_id: str, /, **arguments: object) -> Any:
         """Perform an action, by the same path that an agent's call takes."""
@@ -195,6 +203,8 @@ class Run:
 
     def saw(self, item_id: str) -> None:
         """In a `cleanup` of your own: say, before deleting it, that one of the run's items was found."""
+        if self.earlier_tag:
+            raise Sighting(str(item_id))
         self.items_told.append(key := digest(str(item_id)))
         self.state.ledger.trail(self.state.kinds[0]).found.setdefault(key, Found())
 

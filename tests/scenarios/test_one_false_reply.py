@@ -6,6 +6,7 @@ import pytest
 
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
+from canarium.fakes.tracker import FakeTracker
 from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
 
 NOTHING = json_response({"issues": [], "next_url": None})
@@ -181,6 +182,31 @@ def test_a_refused_write_closes_if_looks_are_still_refused_after_settle(canary, 
     assert (harness.run().error_class, len(harness.leftovers())) == ("AuthenticationFailed", 1)
     harness.advance(minutes=61)
     assert harness.sweep().still_open == []
+
+
+def test_if_it_was_stored_after_all_the_first_run_that_can_search_removes_it(canary, tracker):
+    harness = canary()
+    tracker.faults.add(Fault.STORE_BUT_401)
+    intercept(tracker, lambda request: Response(401) if tracker.issues else None)
+    for _ in range(4):
+        assert harness.run().error_class == "AuthenticationFailed"
+        harness.advance(days=1)
+        harness.sweep()
+    assert (harness.leftovers(), len(tracker.items())) == ([], 1)
+    del tracker.serve
+    tracker.faults.clear()
+    assert (harness.run().outcome, tracker.items()) == ("passed", [])
+
+
+def test_a_twin_is_looked_for_after_the_tool_has_pointed_elsewhere_for_a_while(canary, tracker):
+    harness = canary()
+    tracker.faults.add(Fault.LATE_TWIN)
+    assert harness.run().outcome == "passed"
+    tracker.faults.clear()
+    tracker.land()
+    with FakeTracker() as other:
+        assert yaml_canary(harness.folder, other.tool_table(), example()).run().outcome == "passed"
+    assert (canary().run().outcome, tracker.items()) == ("passed", [])
 
 
 def test_an_empty_body_is_not_learnt_as_none_from_a_search_that_showed_the_item(canary, tracker):
