@@ -41,7 +41,7 @@ class Trail(_Facts):
     refused: int = 0
     redirected: int = 0
     is_respelt: bool = False
-    """A write's reply gave the tag in another case, in which a search may never show it."""
+    """The service has the tag in another case, in which the usual search may never show it."""
     sighted: list[str] = Field(default_factory=list)
     """The IDs that verify read back."""
     matched: list[str] = Field(default_factory=list)

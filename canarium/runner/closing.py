@@ -25,7 +25,8 @@ STOPPED = (
     f"Add that kind of item to the scenario, or {_BY_HAND}."
 )
 RESPELT = (
-    f"The service has shown the tag in an entry that `find` does not match. Correct `find`, or {_BY_HAND}."
+    "The service holds the tag in capitals, or in an entry that `find` does not match. "
+    f"Correct `find`, or {_BY_HAND}."
 )
 EDITED = (
     "`find`, its tool or its settings have changed since this run, and it lists nothing, which proves nothing. "

@@ -42,10 +42,14 @@ def prepare(proof: Proof, scenario: Scenario, run: Run) -> bool:
 
     due, reopened = _due(proof, run), False
     for closed in due:
-        if twins := _look_for(proof, scenario, run, closed.tag):
+        twins, is_last = _look_for(proof, scenario, run, closed.tag), _has_settled(proof, closed)
+        if is_last and twins == {}:  # One stale answer must not end the watch.
+            run.reconnect()
+            twins = _look_for(proof, scenario, run, closed.tag)
+        if twins:
             _reopen(proof, closed, twins)
             reopened = closed.may_be_open = True
-        elif twins is not None and _has_settled(proof, closed):
+        elif is_last and twins is not None:
             searches.recent.remove(closed)
     if not due:
         proof.look_first(run, new_tag())

@@ -17,9 +17,11 @@ from canarium.config.settings import secrets_in
 from canarium.errors import (
     ActionError,
     AuthenticationFailed,
+    InvalidArguments,
     LeaseLost,
     NotProvenGone,
     PermissionDenied,
+    ProviderError,
     RateLimited,
     TargetChanged,
     TimedOut,
@@ -189,6 +191,8 @@ class Proof:
             )
             try:
                 seen = remover.empty()
+                if self._is_settled and trail.writes and not (trail.found or trail.is_respelt):
+                    trail.is_respelt = self._lists_capitals(run, kind, finder)
                 self._empty[kind] = self._empty_look(run, finder, seen, is_confirmed=remover.is_confirmed)
             except LeaseLost:
                 raise
@@ -198,6 +202,19 @@ class Proof:
         if failures:
             self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
             raise failures[0]
+
+    def _lists_capitals(self, run: Run, kind: str, finder: Finder) -> bool:
+        """An item that never showed may have been stored with its tag in upper case."""
+        try:
+            seen = look(run, finder, run.tag.upper())
+        except Exception as error:
+            if not _refuses_the_question(error):
+                raise
+            run.state.log.excuse()
+            return False
+        if not (seen.found or seen.refusal):
+            self._require_working(run, kind, finder, seen)
+        return bool(seen.found)
 
     def _note_control(self, run: Run, kind: str, finder: Finder, seen: Look) -> None:
         """The search has shown this run's item, so it works."""
@@ -272,6 +289,14 @@ def note_failure(ledger: Ledger, failure: ActionError) -> None:
     leftover = ledger.leftover
     leftover.attempts, leftover.attempted_at = leftover.attempts + 1, ledger.now()
     leftover.error_class, leftover.hint = failure.error_class, failure.hint
+
+
+def _refuses_the_question(error: Exception) -> bool:
+    """As a search does where names can only be in lower case."""
+    if not isinstance(error, ActionError):
+        return True
+    is_refusal = isinstance(error, InvalidArguments | PermissionDenied | ProviderError)
+    return is_refusal and (error.status or 0) < 500
 
 
 def _gravest(reasons: list[ActionError | None]) -> ActionError | None:

@@ -142,6 +142,28 @@ def test_an_odd_answer_does_not_use_up_the_look_for_a_twin(canary, tracker):
     assert tracker.items() == []
 
 
+def test_nor_does_one_stale_listing(canary, tracker):
+    harness = canary()
+    tracker.faults.add(Fault.LATE_TWIN)
+    assert harness.run().outcome == "passed"
+    tracker.faults.clear()
+    tracker.land()
+    harness.advance(hours=2)
+    stale = [NOTHING]
+    intercept(tracker, lambda request: stale.pop() if stale else None)
+    assert (harness.run().outcome, tracker.items()) == ("passed", [])
+
+
+def test_a_tag_stored_in_capitals_stays_on_record_though_the_creates_reply_was_lost(canary, tracker):
+    harness = canary(**NEVER_BY_ID)
+    tracker.faults |= {Fault.RESPELL_TAG, Fault.DROP_AFTER_WRITE}
+    assert harness.run().outcome == "failed"
+    tracker.faults.clear()
+    harness.advance(days=1)
+    assert harness.run().outcome == "passed"
+    assert len(harness.sweep().still_open) == len(tracker.items()) == 1
+
+
 def test_a_listing_that_shows_the_item_under_other_keys_is_no_absence(canary, tracker):
     def answer(request):
         renamed = [{"id": issue["id"], "heading": issue["title"]} for issue in tracker.issues.values()]
