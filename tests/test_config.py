@@ -42,7 +42,11 @@ def load(tmp_path):
 def test_a_file_reads_the_same_however_it_was_saved(load, text):
     (plan,) = load(text).plans()
     assert (plan.settings.calendar_name, plan.tools) == ("Café", ("dav.main",))
-    assert (plan.timing.schedule, plan.timing.timeout, plan.timing.settle) == ("*/15 * * * *", 120, 3600)
+    assert (plan.run_settings.schedule, plan.run_settings.timeout, plan.run_settings.settle) == (
+        "*/15 * * * *",
+        120,
+        3600,
+    )
 
 
 @pytest.mark.parametrize(

@@ -148,10 +148,10 @@ class Trial:
 
     def _run(self, assembly: Assembly, draft: Draft) -> RunRecord | None:
         plan = assembly.plan(draft.id, self.profile)
-        attempts = min(plan.timing.cleanup_attempts, _CLEANUP_ATTEMPTS)
+        attempts = min(plan.run_settings.cleanup_attempts, _CLEANUP_ATTEMPTS)
         return run_scenario(
             assembly,
-            replace(plan, timing=plan.timing.model_copy(update={"cleanup_attempts": attempts})),
+            replace(plan, timing=plan.run_settings.model_copy(update={"cleanup_attempts": attempts})),
             self.options,
         )
 

@@ -83,8 +83,9 @@ def _look_for(proof: Proof, scenario: Scenario, run: Run, tag: str) -> dict[str,
     """By kind, the looks that showed items with `tag`. None if there is no telling."""
     if scenario.finders():
         return proof.look_first(run, tag)
-    seen = search_with_cleanup(run, scenario, tag)
-    return seen and ({"": seen} if seen.found else {})
+    if (seen := search_with_cleanup(run, scenario, tag)) is None:
+        return None
+    return {"": seen} if seen.found else {}
 
 
 def _due(proof: Proof, run: Run) -> list[ClosedTag]:
@@ -105,7 +106,7 @@ def _open_tags(proof: Proof, tags: list[str]) -> set[str]:
 
 
 def _has_settled(proof: Proof, closed: ClosedTag) -> bool:
-    return proof.ledger.now() >= closed.closed_at + timedelta(seconds=proof.plan.timing.settle)
+    return proof.ledger.now() >= closed.closed_at + timedelta(seconds=proof.plan.run_settings.settle)
 
 
 def _reopen(proof: Proof, closed: ClosedTag, twins: dict[str, Look]) -> None:

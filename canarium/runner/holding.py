@@ -90,6 +90,12 @@ def presumed_verdict(store: Store, session: Session, run: RunRow) -> Verdict:
     return _verdict(store, run, is_alive=is_stalled(session, run.lease_token))
 
 
+def probe_store(store: Store) -> None:
+    """Raise a `StoreError` unless it takes a write: a full disk still reads."""
+    if lease := acquire(store, "probe", "probe"):
+        lease.release()
+
+
 def report_store_trouble(assembly: Assembly, error: StoreError) -> None:
     report_trouble(assembly.config, assembly.store, STORE_TROUBLE, str(error))
 

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 from canarium.alerts.delivery import deliver_notices
-from canarium.alerts.trouble import deliver_trouble, report_trouble, resolve_trouble
+from canarium.alerts.trouble import deliver_trouble, resolve_trouble
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.errors import ActionError, CanariumError, Cancelled, StoreError
 from canarium.evidence.leases import acquire
@@ -14,7 +15,7 @@ from canarium.evidence.retention import prune
 from canarium.evidence.runs import standing_of, standings
 from canarium.evidence.store import patiently
 from canarium.runner.assembly import Assembly
-from canarium.runner.holding import hold
+from canarium.runner.holding import STORE_TROUBLE, hold, probe_store, report_store_trouble
 from canarium.runner.leftovers import raise_leftover_alarms
 from canarium.runner.overdue import raise_stale
 from canarium.runner.setbacks import Setback
@@ -69,17 +70,12 @@ class Housekeeper:
 
 def check_store(assembly: Assembly, cancellation: Cancellation) -> None:
     """Tell of an unusable store at the time, and of its return, however far off the next run is."""
-
-    def write() -> None:
-        if lease := acquire(assembly.store, "housekeeping", "housekeeping"):
-            lease.release()
-
     try:
-        patiently(write, Deadline(INTERVAL_SECONDS, cancellation))
+        patiently(partial(probe_store, assembly.store), Deadline(INTERVAL_SECONDS, cancellation))
     except StoreError as error:
-        report_trouble(assembly.config, assembly.store, "store", str(error))
+        report_store_trouble(assembly, error)
         raise
-    resolve_trouble(assembly.config, assembly.store, "store")
+    resolve_trouble(assembly.config, assembly.store, STORE_TROUBLE)
 
 
 def start_watching(assembly: Assembly) -> None:

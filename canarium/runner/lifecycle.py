@@ -162,7 +162,7 @@ class _Life:
 
     def _stuck_items(self) -> int:
         """At the limit the run would only fail, so it may as well see first whether they can go now."""
-        if self.leftovers[LeftoverState.EXISTS] >= self.plan.timing.max_leftovers:
+        if self.leftovers[LeftoverState.EXISTS] >= self.plan.run_settings.max_leftovers:
             self._sweep(backs_off=False)
             with self.assembly.store.read() as session:
                 self.leftovers = count_leftovers(session, self.pair)

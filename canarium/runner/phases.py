@@ -84,7 +84,7 @@ class OpenRun:
         self.met_an_outage = False
         self.met_store_trouble = False
         self._stuck_items = stuck_items
-        self._deadline = Deadline(plan.timing.timeout, options.cancellation, options.timer)
+        self._deadline = Deadline(plan.run_settings.timeout, options.cancellation, options.timer)
         self._verdicts: dict[Phase, Verdict | None] = {}
         self._turn = threading.RLock()
         self._budget: Deadline | None = None
@@ -148,7 +148,7 @@ class OpenRun:
         self._scenario = proof.new_scenario()
         for descriptor_id in state.descriptor_ids:
             state.dispatcher.authorize(state.caller, descriptor_id, state.tool)
-        if not state.read_only and (stuck := self._stuck_items()) >= self.plan.timing.max_leftovers:
+        if not state.read_only and (stuck := self._stuck_items()) >= self.plan.run_settings.max_leftovers:
             raise NotProvenGone(_TOO_MANY.format(stuck))
         with Run(state, Phase.EXERCISE, self._deadline) as run:
             self._deadline.remaining()
@@ -169,7 +169,7 @@ class OpenRun:
         proof.leftover.verified = True
 
     def _clean_up(self, proof: Proof) -> None:
-        timing = self.plan.timing
+        timing = self.plan.run_settings
         # Deaf to a cancel, which is when cleanup matters most.
         budget = self._budget = self._budget or Deadline(timing.cleanup_timeout, timer=self.options.timer)
         pause, self._pause = self._pause, None

@@ -22,7 +22,7 @@ class Plan:
     scenario_id: str
     profile: str
     action_ids: tuple[str, ...]
-    timing: RunSettings
+    run_settings: RunSettings
     scenario: type[Scenario] | None = None
     settings: Settings | None = None
     tool: str | None = None
@@ -40,18 +40,18 @@ class Plan:
 def make_plan(config: Config, catalog: Catalog, tools: Toolbox, scenario_id: str, profile: str) -> Plan:
     """Raise a `ConfigError` if a setting or a tool that the scenario needs is missing."""
     keys = config.scenario_keys
-    timing = config.run_settings(scenario_id, profile)
+    run_settings = config.run_settings(scenario_id, profile)
     wake(catalog, config, scenario_id)
     scenario = catalog.scenarios.get(scenario_id)
     if scenario is None:
-        return Plan(scenario_id, profile, catalog.declared[scenario_id], timing)
+        return Plan(scenario_id, profile, catalog.declared[scenario_id], run_settings)
 
     descriptors = [catalog.descriptors[name] for name in scenario.descriptor_ids()]
     stand_ins = _stand_ins(config, tools, descriptors, scenario_id, profile)
     settings = keys.merged(scenario.settings_model, scenario_id, profile)
     if isinstance(settings, Bindings):
         settings = settings.model_copy(update={"tools": stand_ins})
-    tool = (getattr(settings, scenario.tool_key) if scenario.tool_key else None) or timing.tool
+    tool = (getattr(settings, scenario.tool_key) if scenario.tool_key else None) or run_settings.tool
     tool = tool and stand_ins.get(tool, tool)
     problems = [
         config.problem(*keys.home_of(key, scenario_id, profile), key, message=text)
@@ -78,7 +78,7 @@ def make_plan(config: Config, catalog: Catalog, tools: Toolbox, scenario_id: str
     if isinstance(settings, Bindings) and (placeholder := getattr(scenario, "tool_placeholder", None)):
         settings = settings.model_copy(update={"tools": {placeholder: names[0]}})
     action_ids = tuple(scenario.action_ids)
-    return Plan(scenario_id, profile, action_ids, timing, scenario, settings, tool, names, stand_ins)
+    return Plan(scenario_id, profile, action_ids, run_settings, scenario, settings, tool, names, stand_ins)
 
 
 def _stand_ins(

@@ -102,7 +102,7 @@ class Proof:
         self.state = RunState(
             ids, scenario.read_only, assembly.dispatcher, caller, plan.tool, plan.tools, ledger
         )
-        self.state.vars = plan.timing.vars
+        self.state.vars = plan.run_settings.vars
         self.state.show = (
             partial(show_masked, assembly, plan.scenario_id, progress) if progress.is_verbose else None
         )
@@ -184,7 +184,7 @@ class Proof:
                 finder,
                 trail,
                 self._budget,
-                self.plan.timing.cleanup_timeout if self._is_sweep else None,
+                self.plan.run_settings.cleanup_timeout if self._is_sweep else None,
                 on_items=partial(self._note_control, run, kind, finder),
                 require_working=partial(self._require_working, run, kind, finder),
                 is_settled=self._is_settled,
@@ -250,7 +250,7 @@ class Proof:
         reasons, kinds = [], self.leftover.kinds
         for kind, seen in self._empty.items():
             trail, control = self.ledger.trail(kind), self.searches.controls.get(kind)
-            reason = closing.why_open(self.leftover, trail, seen, control, self.plan.timing.settle)
+            reason = closing.why_open(self.leftover, trail, seen, control, self.plan.run_settings.settle)
             trail.is_proven_gone = reason is None
             trail.is_emptied = reason is None or reason.hint in closing.ONLY_UNSEEN
             reasons.append(reason)
@@ -282,7 +282,7 @@ class Proof:
 
     @property
     def _is_settled(self) -> bool:
-        return self.ledger.now() >= closing.settles_at(self.leftover, self.plan.timing.settle)
+        return self.ledger.now() >= closing.settles_at(self.leftover, self.plan.run_settings.settle)
 
 
 def note_failure(ledger: Ledger, failure: ActionError) -> None:

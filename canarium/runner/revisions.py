@@ -52,7 +52,10 @@ def _checksum(path: str) -> str:
 def config_revision(config: Config, tools: Toolbox, plan: Plan) -> str:
     """A digest of the settings that bear on this scenario, as written, with every secret left out."""
     written = config.written
-    keys = {*type(plan.timing).model_fields, *(type(plan.settings).model_fields if plan.settings else ())}
+    keys = {
+        *type(plan.run_settings).model_fields,
+        *(type(plan.settings).model_fields if plan.settings else ()),
+    }
     keys -= AlertSettings.model_fields.keys()
     own = overlay(table_at(written, *home) for home in homes(plan.scenario_id, plan.profile))
     hidden = {key for key, value in (plan.settings or ()) if any(secrets_in(value))}

@@ -27,7 +27,7 @@ from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import unfinished_runs
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
-from canarium.runner.holding import STORE_TROUBLE, report_store_trouble, settle_dead_runs
+from canarium.runner.holding import STORE_TROUBLE, probe_store, report_store_trouble, settle_dead_runs
 from canarium.runner.leftovers import (
     describe,
     list_leftovers,
@@ -76,10 +76,8 @@ def sweep(assembly: Assembly, options: SweepOptions | None = None, *, skip: Coll
     """Sweep every scenario but those in `skip`. A live run's item is never touched."""
     config, store = assembly.config, assembly.store
     try:
-        is_in_trouble = any(trouble.key == STORE_TROUBLE for trouble in open_troubles(config))
-        # Only a write shows that the trouble is over: a full disk still reads.
-        if is_in_trouble and (lease := acquire(store, "probe", "probe")):
-            lease.release()
+        if any(trouble.key == STORE_TROUBLE for trouble in open_troubles(config)):
+            probe_store(store)
             resolve_trouble(config, store, STORE_TROUBLE)
         return _sweep_all(assembly, options or SweepOptions(), skip)
     except StoreError as error:

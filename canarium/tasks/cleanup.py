@@ -15,5 +15,5 @@ def cleanup(run: OpenRun) -> State[Any]:
 def retried_cleanup(run: OpenRun) -> Task[[OpenRun], State[Any]]:
     """Prefect retries it up to the scenario's `cleanup_attempts`, for as long as another attempt could help."""
     return cleanup.with_options(
-        retries=run.plan.timing.cleanup_attempts - 1, retry_condition_fn=lambda *_: run.owes_cleanup
+        retries=run.plan.run_settings.cleanup_attempts - 1, retry_condition_fn=lambda *_: run.owes_cleanup
     )
