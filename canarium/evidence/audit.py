@@ -37,9 +37,7 @@ def store_calls(session: Session, rows: Sequence[Audit]) -> None:
 
 def record_call(store: Store, row: Audit) -> None:
     try:
-        # Waiting for the disk would take several times as long as a read on a local server.
-        with store.write(sync=False) as session:
-            store_calls(session, [row])
+        store.append(_INSERT, vars(row))
     except StoreError as error:
         # The call is over. A caller who was told that it failed would make it again.
         logging.getLogger("canarium").error("A call of %s was not audited: %s", row.action_id, error)

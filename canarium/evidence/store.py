@@ -4,13 +4,13 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, event, func, make_url
+from sqlalchemy import URL, Connection, Engine, Insert, event, func, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, OperationalError
 from sqlmodel import Session, create_engine, select
 
@@ -113,19 +113,23 @@ class Store:
             yield session
 
     @contextmanager
-    def write(self, *, sync: bool = True) -> Iterator[Session]:
-        """One transaction, on disk when the block ends. Do not nest it, or wait on a network inside it.
-
-        Without `sync`, SQLite does not wait for the disk: the commit outlasts a kill, but perhaps not a power cut.
-        """
+    def write(self) -> Iterator[Session]:
+        """One transaction, on disk when the block ends. Do not nest it, or wait on a network inside it."""
         with self._explained():
-            engine = self._with(writes=True, sync=sync)
+            engine = self._with(writes=True)
             with (
                 self._writer,
                 Session(engine, expire_on_commit=False, info={"owner": self.owner}) as session,
                 session.begin(),
             ):
                 yield session
+
+    def append(self, statement: Insert, row: Mapping[str, object]) -> None:
+        """One row of this owner's, on disk on return. A session would cost more than the row does."""
+        with self._explained():
+            engine = self._with(writes=True)
+            with self._writer, engine.begin() as connection:
+                connection.execute(statement, {**row, "owner": self.owner})
 
     def shared_now(self, session: Session) -> datetime:
         """A time that all machines on this database agree on."""
@@ -182,12 +186,9 @@ class Store:
 
         @event.listens_for(engine, "begin")
         def begin(connection: Connection) -> None:
-            options, cursor = connection.get_execution_options(), connection.connection.cursor()
-            if (sync := options.get("sync", True)) != connection.info.get("sync", True):
-                cursor.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
-                connection.info["sync"] = sync
             # A transaction that reads first and writes later would fail instead of waiting its turn.
-            cursor.execute("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+            writes = connection.get_execution_options().get("writes")
+            connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
         try:
             os.close(os.open(str(self._url.database), os.O_CREAT | os.O_EXCL, 0o600))
