@@ -151,7 +151,7 @@ class Trial:
         attempts = min(plan.run_settings.cleanup_attempts, _CLEANUP_ATTEMPTS)
         return run_scenario(
             assembly,
-            replace(plan, timing=plan.run_settings.model_copy(update={"cleanup_attempts": attempts})),
+            replace(plan, run_settings=plan.run_settings.model_copy(update={"cleanup_attempts": attempts})),
             self.options,
         )
 
