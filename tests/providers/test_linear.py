@@ -4,6 +4,8 @@ import uuid
 import pytest
 
 from canarium.errors import ConfigError, InvalidArguments, PermissionDenied, ProviderError
+from canarium.evidence.leftovers import open_leftovers, save_leftover
+from canarium.evidence.trails import Found, Removal, Trail
 from canarium.fakes.faults import TAG
 from canarium.fakes.linear import PROJECT, TEAM_KEY, FakeLinear, LinearFault
 from canarium.testing import Fault, FaultTests, Harness, Kind
@@ -41,16 +43,6 @@ def after_second_create(service, action):
 
 class TestSharedFaults(FaultTests):
     lags = False
-
-    @pytest.mark.parametrize("fault", [Fault.IGNORE_WRITE, Fault.CORRUPT_WRITE])
-    def test_a_write_that_only_claims_success_fails_in_verify(self, canary, service, fault):
-        """An issue that was never stored looks just like one that an automation moved out of sight at once."""
-        service.faults.add(fault)
-        run = canary.run()
-        assert (run.outcome, run.failed_phase, service.items()) == ("failed", "verify", [])
-        assert ["cannot see" in each.hint for each in canary.leftovers()] == [True] * (
-            fault is Fault.IGNORE_WRITE
-        )
 
 
 @pytest.mark.action("linear.team.list")
@@ -250,6 +242,77 @@ def test_an_issue_that_was_moved_to_a_hidden_team_stays_on_record(canary, servic
     assert ("cannot see" in leftover.hint, len(service.items())) == (True, 1)
     workspace.hidden_teams.clear()
     assert canary.sweep().still_open == service.items() == []
+
+
+class TestBesideAHiddenTeam:
+    @pytest.fixture(autouse=True, params=[set(), {LinearFault.FORBID_ALL_TEAMS}], ids=["listed", "unlisted"])
+    def _hidden_team(self, request, canary, service):
+        service.workspace.add_team("SECRET")
+        service.workspace.hidden_teams.add("SECRET")
+        service.faults |= request.param
+        self.lasting = request.param
+
+    def hide_all(self, service):
+        for issue in service.workspace.issues.values():
+            issue["team"] = service.workspace.teams["SECRET"]
+
+    def assert_stays_until_seen(self, canary, service):
+        service.on_request = lambda kind: None
+        service.faults &= self.lasting
+        canary.advance(days=1)
+        assert canary.run().outcome == "passed", canary.details
+        assert service.items()
+        assert ["cannot see" in left.hint for left in canary.sweep().still_open] == [True]
+        service.workspace.hidden_teams.clear()
+        assert canary.sweep().still_open == service.items() == []
+
+    @pytest.mark.parametrize("fault", [Fault.DROP_AFTER_DELETE, LinearFault.SLOW_DELETE])
+    def test_issues_that_stay_in_sight_pass(self, canary, service, fault):
+        service.faults.add(fault)
+        assert canary.run().outcome == "passed", canary.details
+        assert service.items() == canary.leftovers() == []
+
+    @pytest.mark.parametrize("faults", [set(), {Fault.DROP_AFTER_WRITE}])
+    def test_an_issue_that_is_hidden_before_any_read(self, canary, service, faults):
+        service.faults |= faults
+        service.on_request = lambda kind: self.hide_all(service)
+        assert canary.run().outcome == "failed"
+        self.assert_stays_until_seen(canary, service)
+
+    @pytest.mark.parametrize("faults", [set(), {Fault.DROP_AFTER_DELETE, Fault.ABSENCE_500}])
+    def test_an_issue_that_is_hidden_as_its_delete_is_ignored(self, canary, service, faults):
+        def hide(kind):
+            if kind is Kind.DELETE:
+                issue = service.workspace.issues[service.requests[-1].json()["variables"]["id"]]
+                issue["team"] = service.workspace.teams["SECRET"]
+
+        service.faults |= {Fault.IGNORE_DELETE, *faults}
+        service.on_request = hide
+        assert canary.run().outcome == "cleanup_failed"
+        self.assert_stays_until_seen(canary, service)
+
+    def test_an_issue_whose_leftover_has_no_notes_as_in_release_0_1_0(self, canary, service):
+        service.faults.add(Fault.IGNORE_DELETE)
+        assert canary.run().outcome == "cleanup_failed"
+        with canary.assembly() as assembly, assembly.store.write() as session:
+            (leftover,) = open_leftovers(session)
+            found = {key: Found(removal=Removal.SENT) for key in leftover.kinds[""].found}
+            leftover.notes, leftover.kinds = {}, {"": Trail(unanswered=2, found=found, search="")}
+            save_leftover(session, leftover, is_new=False)
+        self.hide_all(service)
+        self.assert_stays_until_seen(canary, service)
+
+
+def test_a_twin_is_not_missed_behind_issues_that_mention_the_tag(canary, service):
+    def bury():
+        title = service.items()[0]
+        service.workspace.add_issue(TEAM_KEY, title)
+        for _ in range(60):
+            service.workspace.add_issue(TEAM_KEY, f"About {title}")
+
+    after_second_create(service, bury)
+    canary.run()
+    assert [title for title in service.items() if title.startswith("Canary")] == []
 
 
 def test_a_leftover_names_linears_own_ids_and_stays_open_in_another_organisation(canary, service):

@@ -37,6 +37,8 @@ def test_a_run_sends_every_operation_and_passes_on_the_published_schema(publishe
         canary = Harness(
             tmp_path, "linear.workspace.round.trip", linear.tool_table(), **linear.canary_settings()
         )
+        linear.workspace.add_team("SECRET")
+        linear.workspace.hidden_teams.add("SECRET")
         assert canary.run().outcome == "passed", canary.details
     assert {request.json()["query"] for request in linear.requests} == set(Operation)
 

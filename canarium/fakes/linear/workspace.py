@@ -47,6 +47,8 @@ class LinearFault(StrEnum):
     """The next few reads still see a deleted issue."""
     INACCESSIBLE_IS_FORBIDDEN = auto()
     """Otherwise, an issue of a hidden team looks missing."""
+    FORBID_ALL_TEAMS = auto()
+    """As if listing the teams that an admin administers needed a scope that the key lacks."""
 
 
 def failure(message: str, code: str = "INPUT_ERROR") -> GraphQLError:
@@ -87,12 +89,18 @@ class Workspace:
             "organization": self.organization,
             "team": lambda _, id: _find("Team", self._visible_teams(), id),
             "teams": lambda _, **page: self._page(self._visible_teams(), **page),
+            "administrableTeams": self._all_teams,
             "issue": lambda _, id: self._issue(self._as_read(), id),
             "issues": self._list,
             "issueCreate": self._create,
             "issueUpdate": self._update,
             "issueDelete": self._delete,
         }
+
+    def _all_teams(self, _: object, **page: Any) -> Entity:
+        if LinearFault.FORBID_ALL_TEAMS in self._faults:
+            raise failure("Invalid scope: admin required", "FORBIDDEN")
+        return self._page(list(self.teams.values()), **page)
 
     def _visible_teams(self) -> list[Entity]:
         return [team for key, team in self.teams.items() if key not in self.hidden_teams]

@@ -4,7 +4,7 @@ from canarium.actions.descriptors import HostActionDescriptor, specs_for
 from canarium.actions.hookimpl import hookimpl
 from canarium.actions.specs import ActionSpec
 from canarium.config.settings import ToolSettings
-from canarium.providers.linear.actions import DESCRIPTORS
+from canarium.providers.linear.actions import DESCRIPTORS, FOR_CLEANUP
 from canarium.providers.linear.scenario import LinearRoundTrip
 from canarium.providers.linear.settings import LinearTool
 from canarium.scenarios.contract import Scenario
@@ -22,7 +22,7 @@ def canarium_action_specs() -> list[ActionSpec]:
 
 @hookimpl
 def canarium_descriptors() -> list[HostActionDescriptor]:
-    return DESCRIPTORS
+    return [*DESCRIPTORS, *FOR_CLEANUP]
 
 
 @hookimpl

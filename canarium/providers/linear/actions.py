@@ -67,6 +67,10 @@ def list_teams(call: Call, _: Arguments) -> Account:
     return call.connect(_connect).account
 
 
+def check_teams(call: Call, _: Arguments) -> bool:
+    return call.connect(_connect).sees_every_team()
+
+
 def list_issues(call: Call, search: IssueSearch) -> list[Issue]:
     linear = call.connect(_connect)
     team = linear.account.team(search.team)
@@ -85,6 +89,10 @@ def create_issue(call: Call, new: NewIssue) -> Issue:
 
 def read_issue(call: Call, one: OneIssue) -> Issue | None:
     return call.connect(_connect).read(one.id)
+
+
+def trash_issue(call: Call, one: OneIssue) -> None:
+    call.connect(_connect).trash(one.id)
 
 
 def delete_issue(call: Call, one: OneIssue) -> None:
@@ -185,6 +193,25 @@ DESCRIPTORS = [
         summary="Move a project's todo to another state.",
         handler=move_todo,
         arguments=TodoMove,
+        access=Access.WRITE,
+        creates=False,
+    ),
+]
+
+FOR_CLEANUP = [
+    _descriptor(
+        id="linear.team.check",
+        request="query administrableTeams",
+        summary="Say whether the key can see every team's issues.",
+        handler=check_teams,
+        access=Access.READ,
+    ),
+    _descriptor(
+        id="linear.issue.trash",
+        request="mutation issueDelete(${id})",
+        summary="Move an issue to the trash.",
+        handler=trash_issue,
+        arguments=OneIssue,
         access=Access.WRITE,
         creates=False,
     ),

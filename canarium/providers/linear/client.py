@@ -57,6 +57,18 @@ class LinearClient:
         with effect_of_failure(Effect.NONE):
             return Account(viewer=self.viewer, teams=list(self._nodes(Team, Operation.TEAMS, "teams")))
 
+    def sees_every_team(self) -> bool:
+        """False also if Linear will not say. An admin administers even the teams whose issues it cannot see."""
+        with effect_of_failure(Effect.NONE):
+            visible = {team.id for team in self._nodes(Team, Operation.TEAMS, "teams", archived=True)}
+            try:
+                every = {team.id for team in self._nodes(Named, Operation.ALL_TEAMS, "administrableTeams")}
+            except (PermissionDenied, ProviderError) as error:
+                if (error.status or 0) >= 500:
+                    raise
+                return False
+        return self.viewer.is_admin and every == visible
+
     def project(self, team: Team, name_or_id: str) -> Named:
         wanted = normalize("NFC", name_or_id)
         with effect_of_failure(Effect.NONE):
@@ -127,6 +139,9 @@ class LinearClient:
             raise InvalidArguments("That project has no such todo.")
         reply = self._send(Operation.MOVE, id=todo.id, state=self.state(team, kind).id)
         return _take(Issue, _payload(reply, "issueUpdate"), "issue")
+
+    def trash(self, id: str) -> None:
+        _payload(self._send(Operation.TRASH, id=id), "issueDelete")
 
     def delete(self, id: str) -> None:
         self.viewer.require_admin()

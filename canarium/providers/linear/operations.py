@@ -12,8 +12,11 @@ _ISSUE = (
 
 class Operation(StrEnum):
     VIEWER = "query Viewer { viewer { admin } organization { id } }"
-    TEAMS = f"""query Teams($after: String) {{
-        teams(first: 100, after: $after) {{ nodes {{ id key name }} {_PAGE} }}
+    TEAMS = f"""query Teams($archived: Boolean, $after: String) {{
+        teams(first: 100, after: $after, includeArchived: $archived) {{ nodes {{ id key name }} {_PAGE} }}
+    }}"""
+    ALL_TEAMS = f"""query AllTeams($after: String) {{
+        administrableTeams(first: 100, after: $after, includeArchived: true) {{ nodes {{ id name }} {_PAGE} }}
     }}"""
     PROJECTS = f"""query Projects($team: String!, $after: String) {{
         team(id: $team) {{ projects(first: 100, after: $after) {{ nodes {{ id name }} {_PAGE} }} }}
@@ -33,4 +36,5 @@ class Operation(StrEnum):
     MOVE = f"""mutation Move($id: String!, $state: String!) {{
         issueUpdate(id: $id, input: {{stateId: $state}}) {{ success issue {{ {_ISSUE} }} }}
     }}"""
+    TRASH = "mutation Trash($id: String!) { issueDelete(id: $id) { success } }"
     DELETE = "mutation Delete($id: String!) { issueDelete(id: $id, permanentlyDelete: true) { success } }"

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from canarium.errors import ActionError, Effect, NotProvenGone, VerificationFailed, did_you_mean
+from canarium.errors import (
+    ActionError,
+    Effect,
+    NotProvenGone,
+    UnexpectedReply,
+    VerificationFailed,
+    did_you_mean,
+)
+from canarium.providers.linear.actions import FOR_CLEANUP, MAX_LISTED
 from canarium.providers.linear.models import Account, Issue
 from canarium.providers.linear.settings import LinearSettings
 from canarium.scenarios.contract import Scenario, Target
@@ -12,12 +20,12 @@ from canarium.scenarios.finding import Presence
 from canarium.scenarios.run import Run
 
 _DESCRIPTION = "A test issue. Canarium removes it by itself."
-_EXISTS, _DELETED = "exists", "deleted"
-"""The last that is known of an issue, remembered under its ID."""
+_EXISTS, _DELETED, _BINNED = "exists", "deleted", "binned"
+"""The last that is known of an issue, remembered under its ID. A binned one was seen in the trash, then deleted."""
 
 _OUT_OF_SIGHT = (
-    "An issue has vanished that Canarium did not delete. It may have been moved to a team that the key cannot see. "
-    "Give the key that team and run `canarium sweep`, or delete the issue by hand and run `canarium leftovers forget`."
+    "An issue is missing, and may be in a team that the key cannot see. Give the key every team and run "
+    "`canarium sweep`, or delete the issue by hand and run `canarium leftovers forget`."
 )
 _TRASHED = (
     "Linear moved the issue to its trash instead of deleting it. Use an admin's API key with full access."
@@ -54,6 +62,11 @@ def _is_ours(run: Run, issue: Issue) -> bool:
     return any(issue.id == item.id or place == (item.title, run.target.container) for item in _items(run))
 
 
+def _is_trashed(run: Run, id: str) -> bool:
+    issue: Issue | None = run.call("linear.issue.read", id=id)
+    return bool(issue and issue.trashed)
+
+
 class LinearRoundTrip(Scenario):
     id = "linear.workspace.round.trip"
     summary = "Create a Linear issue and a workspace todo, complete the todo, and delete both permanently."
@@ -67,6 +80,7 @@ class LinearRoundTrip(Scenario):
         "linear.todo.create",
         "linear.todo.move",
     )
+    also_calls = tuple(descriptor.id for descriptor in FOR_CLEANUP)
     settings_model = LinearSettings
     settings: LinearSettings
     lag = 30
@@ -78,7 +92,7 @@ class LinearRoundTrip(Scenario):
             yield "linear_workspace", f'there is no [workspaces."{name}"] table.{advice}'
 
     def locate(self, run: Run) -> Target:
-        self._deleted: set[str] = set()
+        self._deleted: dict[str, str] = {}
         self.account: Account = run.call("linear.team.list")
         return Target(
             self.account.viewer.organization_id, self.account.team(self.settings.linear_team_key).id
@@ -89,15 +103,14 @@ class LinearRoundTrip(Scenario):
         self.account.viewer.require_admin()
         run.call("linear.todo.list", **board, limit=1)  # A missing project shows before anything is created.
         run.call("linear.issue.create", team=run.target.container, **issue.fields)
-        run.remember(issue.id, _EXISTS)
         run.evidence("issue", issue.id)
         run.call("linear.todo.create", **board, **todo.fields)
-        run.remember(todo.id, _EXISTS)
         run.evidence("todo", todo.id)
         # A todo that never shows cannot be moved, and verify is where that is judged.
         with suppress(VerificationFailed):
             patience = min(self.lag, run.deadline.left / 4)
             run.eventually(lambda: run.call("linear.issue.read", id=todo.id), within=patience)
+            run.remember(todo.id, _EXISTS)
             run.call("linear.todo.move", **board, id=todo.id, state="completed")
 
     def verify(self, run: Run) -> None:
@@ -120,18 +133,27 @@ class LinearRoundTrip(Scenario):
         # An issue that the key cannot see looks missing. This listing fails if the team is out of sight,
         # provided that it does not go by what an earlier call learnt.
         run.reconnect()
-        listed = run.call(
-            "linear.issue.list", team=run.target.container, contains=run.tag, include_archived=True
-        )
+        search = {"contains": run.tag, "include_archived": True, "limit": MAX_LISTED}
+        listed = run.call("linear.issue.list", team=run.target.container, **search)
+        if len(listed) == MAX_LISTED:
+            raise UnexpectedReply(
+                "Linear's search gives more issues than Canarium reads, so it proves nothing."
+            )
         found = {issue.id: issue for issue in [*listed, *by_id] if issue and _is_ours(run, issue)}
         for id in {*found, *self._deleted}:
-            run.remember(id, _EXISTS if id in found else _DELETED)
-        if any(issue.trashed and issue.id in self._deleted for issue in found.values()):
+            run.remember(id, _EXISTS if id in found else self._deleted[id])
+        if any(issue.trashed and self._deleted.get(issue.id) == _DELETED for issue in found.values()):
             raise NotProvenGone(_TRASHED)
         return list(found.values())
 
     def remove(self, run: Run, item: Issue) -> None:
-        run.remember(item.id, _DELETED)  # Beforehand, since the process may die before the answer.
+        # Beside a hidden team, "not found" after a delete could mean "moved". A read shows the trash for certain.
+        needs_trash = not run.call("linear.team.check")
+        if needs_trash and not item.trashed:
+            run.call("linear.issue.trash", id=item.id)
+            run.eventually(lambda: _is_trashed(run, item.id), within=min(self.lag, run.deadline.left / 4))
+        fate = _BINNED if needs_trash else _DELETED
+        run.remember(item.id, fate)  # Beforehand, since the process may die before the answer.
         try:
             run.call("linear.issue.delete", id=item.id)
         except ActionError as error:
@@ -139,7 +161,7 @@ class LinearRoundTrip(Scenario):
                 if error.effect is not Effect.UNKNOWN or run.call("linear.issue.read", id=item.id):
                     run.remember(item.id, _EXISTS)
             raise
-        self._deleted.add(item.id)
+        self._deleted[item.id] = fate
 
     def recheck(self, run: Run, item_id: str) -> Presence:
         if not (issue := run.call("linear.issue.read", id=item_id)):
@@ -147,10 +169,13 @@ class LinearRoundTrip(Scenario):
         return Presence.THERE if _is_ours(run, issue) else Presence.CHANGED
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
+        """Linear says "not found" of a hidden team's issue too, so each absence needs an explanation."""
+        fates = [run.recall(id) for id in {*item_ids, *(item.id for item in _items(run))}]
+        may_be_hidden = fates.count(_BINNED) < run.state.ledger.trail("").owed
+        may_be_hidden = may_be_hidden and not run.call("linear.team.check")
         if (is_gone := super().is_gone(run, item_ids)) is False:
             return False
-        # Linear says "not found" of a hidden team's issue too, so only our own delete explains an absence.
-        if any(run.recall(id) == _EXISTS for id in (*item_ids, *(item.id for item in _items(run)))):
+        if may_be_hidden or _EXISTS in fates:
             raise NotProvenGone(_OUT_OF_SIGHT)
         return is_gone
 
@@ -163,6 +188,7 @@ class LinearRoundTrip(Scenario):
         issue: Issue | None = run.call("linear.issue.read", id=item.id)
         if issue:
             run.sighted(item.id)
+            run.remember(item.id, _EXISTS)
         sent = (item.id, item.title, _DESCRIPTION, run.target.container)
         if (
             not issue
