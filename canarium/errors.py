@@ -78,6 +78,8 @@ class ActionError(CanariumError):
 
     hint = "The action failed."
     effect = Effect.UNKNOWN
+    is_in_transcript = False
+    """`detail` only repeats a reply that `run --verbose` shows with its step."""
 
     def __init__(
         self,

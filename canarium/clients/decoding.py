@@ -1,7 +1,5 @@
 """From the bytes of a reply to its text and its values, within limits."""
 
-import gzip
-import io
 import json
 import zlib
 from contextlib import suppress
@@ -16,37 +14,46 @@ TOO_LARGE = "The reply is larger than Canarium accepts."
 TOO_MANY = f"The reply holds more than {MAX_VALUES:,} values. Ask the service for less."
 
 _UNREADABLE = {"br": "Brotli", "zstd": "Zstandard", "compress": "LZW"}
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+_GZIP_START = b"\x1f"
+_MAX_STREAMS = 100
+_MAX_STRAY_BYTES = 1024
+"""A script may print a line break or a warning after its compressed output."""
 
 
 def decompressed(content: bytes, encoding: str, max_bytes: int) -> bytes:
     """`encoding` is the `Content-Encoding` header. Servers put other things there, such as `UTF-8`."""
-    try:
-        for coding in (
-            encoding.lower().replace("x-", "").replace(",", " ").split()[:4][::-1] if content else ()
-        ):
-            if coding == "gzip":
-                content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(max_bytes + 1)
-            elif coding == "deflate":
-                content = _inflated(content, max_bytes + 1)
-            elif coding in _UNREADABLE:
-                raise UnexpectedReply(
-                    f"The reply is compressed with {_UNREADABLE[coding]}, which Canarium did not ask for and "
-                    "cannot read. Make the service, or the proxy before it, honour `Accept-Encoding: gzip`."
-                )
-            if len(content) > max_bytes:
-                raise UnexpectedReply(TOO_LARGE)
-    except (OSError, EOFError, zlib.error) as error:
-        hint = "The reply is compressed, but is cut short or damaged. Look for a proxy that alters replies."
-        raise UnexpectedReply(hint, detail=repr(error)) from None
+    codings = encoding.lower().replace("x-", "").replace(",", " ").split()[:4]
+    for coding in reversed(codings) if content else ():
+        if coding in ("gzip", "deflate"):
+            content = _inflated(content, max_bytes)
+        elif coding in _UNREADABLE:
+            raise UnexpectedReply(
+                f"The reply is compressed with {_UNREADABLE[coding]}, which Canarium did not ask for and "
+                "cannot read. Make the service, or the proxy before it, honour `Accept-Encoding: gzip`."
+            )
     return content
 
 
-def _inflated(content: bytes, most: int) -> bytes:
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    content = stream.decompress(content, most)
-    if len(content) < most and not stream.eof:
-        raise EOFError
-    return content
+def _inflated(content: bytes, max_bytes: int) -> bytes:
+    """Not with the `gzip` module, which takes many seconds over padding or over a million empty streams."""
+    inflated = bytearray()
+    for _ in range(_MAX_STREAMS):
+        stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            inflated += stream.decompress(content, max_bytes + 1 - len(inflated))
+        except zlib.error:
+            break
+        if len(inflated) > max_bytes:
+            raise UnexpectedReply(TOO_LARGE)
+        if not stream.eof:
+            break
+        content = stream.unused_data
+        if len(content) <= _MAX_STRAY_BYTES and _GZIP_START not in content:
+            return bytes(inflated)
+    raise UnexpectedReply(
+        "The reply is compressed, but is cut short or damaged. Look for a proxy that alters replies."
+    )
 
 
 def text_of(content: bytes, charset: str | None) -> str:

@@ -24,7 +24,7 @@ def as_failure(error: BaseException, assembly: Assembly, scenario_id: str, progr
     # Hints are meant to be fixed sentences, but a plugin's might not be. A short password is left alone,
     # because masking it wherever it occurs in our own words would give it away.
     failure.hint = mask(failure.hint, [secret for secret in assembly.secrets if len(secret) >= 12])
-    if failure.detail:
+    if failure.detail and not (failure.is_in_transcript and progress.is_verbose):
         progress.detail(scenario_id, assembly.masked(failure.detail))
-        failure.detail = ""
+    failure.detail = ""
     return failure

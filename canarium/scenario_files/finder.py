@@ -9,12 +9,13 @@ from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
+from canarium.scenario_files.aiming import names_a_relation, previewed
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
 from canarium.scenario_files.reading_back import Reader, likeness
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
-from canarium.scenarios.exchanges import Exchange
 from canarium.scenarios.finding import Finder, Item, Presence
 from canarium.scenarios.forms import FORBIDDEN, MISSING, listing_form, result_form
 from canarium.scenarios.run import Run
@@ -33,6 +34,8 @@ class Kind:
     asked_by: frozenset[str]
     """Those of them that verify sends."""
     reader: Reader | None
+    preview: BoundStep | None
+    """A read of the address that cleanup deletes."""
 
     @cached_property
     def listed(self) -> set[str]:
@@ -65,8 +68,11 @@ class StepFinder(Finder):
         self._has_removed = False
         self._search_digest = ""
         self._prefix: Values = {}
-        waits = [b.step.within for b in (*kind.find, *kind.absent) if b.step.within is not None]
-        self.lag = max(waits, default=Finder.lag)
+        self._latest: dict[str, tuple[Item, Any]] = {}
+        """What the last look found: each item and its entry in the listing, by ID."""
+        waits = [bound.step.within for bound in (kind.find[-1], *kind.absent)]
+        waits += [bound.step.within for bound in kind.find if bound.step.within]
+        self.lag = max(Finder.lag if within is None else within for within in waits)
 
     @property
     def reads_by_id(self) -> bool:
@@ -106,7 +112,9 @@ class StepFinder(Finder):
         created = run.recall(f"created {self.kind.name}")
         if matches and created and self.kind.shared and not self._sighted(run):
             run.sighted(created, self.kind.name)  # So that nothing is deleted unless this ID is among them.
-        return [self._item(run, entry, values, created) for entry, values in matches]
+        items = [(self._item(run, entry, values, created), entry) for entry, values in matches]
+        self._latest = {item.id: (item, entry) for item, entry in items}
+        return [item for item, _ in items]
 
     def remove(self, run: Run, item: Item) -> None:
         values = item.data
@@ -115,13 +123,7 @@ class StepFinder(Finder):
         self._has_removed = True
 
     def recheck(self, run: Run, item_id: str) -> Presence | None:
-        values = self._address(run, item_id)
-        if self.kind.reader is None or values is None:
-            return None
-        as_it_was = run.recall(f"seen {self.kind.name}")
-        presence = self.kind.reader.presence(run, values, as_it_was)
-        # Verify may have failed because this very read is broken, and then its "gone" says nothing.
-        return presence if as_it_was or presence not in (Presence.GONE, Presence.WITHHELD) else None
+        return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind = self.kind
@@ -138,6 +140,26 @@ class StepFinder(Finder):
             # It may be as broken as the read with which verify failed.
             return run.was_verified or None
         return self._is_unreadable(run, item_ids)
+
+    def _check_aim(self, run: Run, item_id: str) -> Presence | None:
+        if item_id not in self._latest:
+            return None
+        kind, (item, entry) = self.kind, self._latest[item_id]
+        if presence := kind.preview and previewed(kind.preview, run, item.data):
+            return presence
+        if item.was_created or "tag" in variables([bound.step.request for bound in kind.cleanup]):
+            return None
+        sources = {name: (kind.find[-1].step.capture or {}).get(name, "") for name in kind.aim}
+        return Presence.CHANGED if names_a_relation(entry, sources, item.data, run.tag) else None
+
+    def _read_back(self, run: Run, item_id: str) -> Presence | None:
+        values = self._address(run, item_id)
+        if self.kind.reader is None or values is None:
+            return None
+        as_it_was = run.recall(f"seen {self.kind.name}")
+        presence = self.kind.reader.presence(run, values, as_it_was)
+        # Verify may have failed because this very read is broken, and then its "gone" says nothing.
+        return presence if as_it_was or presence not in (Presence.GONE, Presence.WITHHELD) else None
 
     def _is_unreadable(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         addresses = {shown(self._address(run, item_id)): item_id for item_id in item_ids}
@@ -210,14 +232,13 @@ class StepFinder(Finder):
             yield from self._matches(run, rest, known) if rest else [(entry, known)]
 
     def _listed(self, run: Run, bound: BoundStep, values: Values) -> Iterator[tuple[Any, Values]]:
-        for number, page in enumerate(bound.pages(run, values)):
+        for page in bound.pages(run, values):
             if page.entries is None and page.data and not isinstance(page.data, dict):
-                hint = f"Step {bound.name}: The reply has no list where `each` points, so it proves nothing."
-                raise UnexpectedReply(hint, detail=shown(page.data))
+                raise bound.no_list(page)
             matched = [item.data for item in page.items]
             form = listing_form(page.data, page.entries or [], matched, bound.step.where, run.tag)
-            if number and bound.counts_pages and isinstance(page.data, dict) and not page.entries:
-                form = result_form(page.data)  # The page after the last may leave its list out.
+            if page.may_be_past_the_end and isinstance(page.data, dict) and not page.entries:
+                form = result_form(page.data)
             if page.is_missing:
                 # A fetch by name has no other way to say "none", even if its first look found a late twin.
                 form = replace(MISSING, is_recognised=not bound.step.each)

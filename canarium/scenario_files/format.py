@@ -62,13 +62,11 @@ def _parameter(value: object) -> Any:
     return [_scalar(child) for child in value] if isinstance(value, list) else _scalar(value)
 
 
-def _flags(value: Any) -> Any:
-    """In a form, a command or its environment, `True` and `TRUE` both mean the boolean, and go as `true`."""
+def _by_value(value: Any) -> Any:
+    """In a form, a command or its environment, `2.10` is a number and goes as `2.1`, and `True` as `true`."""
     if isinstance(value, dict):
-        return {key: _flags(child) for key, child in value.items()}
-    if isinstance(value, list):
-        return [_flags(child) for child in value]
-    return value.converted if isinstance(value, Spelled) and isinstance(value.converted, bool) else value
+        return {key: _by_value(child) for key, child in value.items()}
+    return [_by_value(child) for child in value] if isinstance(value, list) else _typed(value)
 
 
 def _default(value: object) -> Any:
@@ -178,15 +176,15 @@ class Step(_Part):
     query: dict[str, Parameter] | None = _key("Query parameters. A list repeats its name.")
     headers: dict[str, Scalar] | None = _key("Headers, added to the tool's.")
     json_body: Json = _key("A JSON body.", alias="json")
-    form: Annotated[dict[str, Parameter] | None, BeforeValidator(_flags)] = _key("A URL-encoded body.")
+    form: Annotated[dict[str, Parameter] | None, BeforeValidator(_by_value)] = _key("A URL-encoded body.")
     body: Annotated[Any, PlainValidator(_raw), WithJsonSchema(_SCALAR)] = _key("A body of raw text.")
     multipart: dict[str, FormPart] | None = _key("A multipart body: fields and files.", min_length=1)
     call: Text | None = _key("The name of one of the MCP server's tools.")
     arguments: Json = _key("The MCP tool's arguments.", alias="with")
-    run: Annotated[list[Scalar], BeforeValidator(_flags)] | None = _key(
+    run: Annotated[list[Scalar], BeforeValidator(_by_value)] | None = _key(
         "A program and its arguments. No shell reads them.", min_length=1
     )
-    env: Annotated[dict[str, Scalar] | None, BeforeValidator(_flags)] = _key(
+    env: Annotated[dict[str, Scalar] | None, BeforeValidator(_by_value)] = _key(
         "The command's environment, beyond the few variables that it gets."
     )
     status: Statuses | None = _key("The HTTP statuses or exit codes to accept. By default 2xx, or 0.")

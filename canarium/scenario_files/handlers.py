@@ -12,11 +12,18 @@ from canarium.actions.tools.mcp_settings import McpTool
 from canarium.clients.decoding import decoded
 from canarium.config.document import Config
 from canarium.errors import InvalidArguments, ProviderError
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
-from canarium.scenario_files.templates import Values, fill, fill_text, is_configured, opening_variable
-from canarium.scenarios.exchanges import Exchange
+from canarium.scenario_files.templates import (
+    Values,
+    fill,
+    fill_text,
+    is_configured,
+    is_sent,
+    opening_variable,
+)
 
 if TYPE_CHECKING:
     from canarium.clients.mcp import ToolResult
@@ -73,10 +80,12 @@ def _run(config: Config, bound: BoundStep, call: Call, values: Values, exchange:
     from canarium.clients.command import run_command
 
     step, argv = bound.step, _argv(bound.step, values)
-    env = {name: fill_text(value, values) for name, value in (step.env or {}).items()}
+    env = {
+        name: fill_text(value, values) for name, value in (step.env or {}).items() if is_sent(value, values)
+    }
     exchange.request = f"run {shlex.join(argv)}"
     finished = run_command(argv, call.deadline, cwd=config.path.parent, env=env)
-    exchange.status, exchange.data = finished.code, decoded(finished.stdout)
+    exchange.status, exchange.stderr, exchange.data = finished.code, finished.stderr, decoded(finished.stdout)
     exchange.is_missing = finished.code in (step.missing or ())
     if exchange.is_missing or finished.code in (step.status or [0]):
         return

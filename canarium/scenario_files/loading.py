@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
@@ -14,6 +14,7 @@ from canarium.config.document import Config
 from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
 from canarium.errors import ConfigError
+from canarium.scenario_files.aiming import preview_of
 from canarium.scenario_files.checks import scenario_problems
 from canarium.scenario_files.format import Definition, ScenarioFile, Step
 from canarium.scenario_files.handlers import StepArguments, handle
@@ -105,7 +106,8 @@ class _Loader:
         steps = tuple(_bind(scenario_id, definition, defaults))
         exercise = (bound.descriptor_id for bound in steps if bound.phase == "exercise")
         made = dict(zip(exercise, kinds_made(definition), strict=True))
-        for bound in steps:
+        previews = {bound.kind: bound for bound in _previews(definition, steps)}
+        for bound in (*steps, *previews.values()):
             step = bound.step
             writes = not definition.read_only and bound.phase in ("exercise", "cleanup")
             self.found.descriptors.append(
@@ -134,6 +136,7 @@ class _Loader:
             "revision": digest(json.dumps(written, sort_keys=True)),
             "definition": definition,
             "steps": steps,
+            "previews": previews,
             "file": file,
         }
         return type(StepScenario.__name__, (StepScenario,), members)
@@ -153,6 +156,14 @@ def _bind(scenario_id: str, definition: Definition, defaults: Values) -> Iterato
         )
         login += [bound] if phase == "login" else []
         yield bound
+
+
+def _previews(definition: Definition, steps: Sequence[BoundStep]) -> Iterator[BoundStep]:
+    cleanups = {bound.kind: bound for bound in reversed(steps) if bound.phase == "cleanup"}
+    for kind, bound in cleanups.items():
+        if step := preview_of(definition.kinds[kind]):
+            descriptor_id, name = f"{bound.descriptor_id}.preview", f"{bound.name}.preview"
+            yield replace(bound, descriptor_id=descriptor_id, name=name, phase="preview", step=step)
 
 
 def _as_written(step: Step) -> str:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from canarium.errors import UnexpectedReply
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import NextHeader, Step
 from canarium.scenario_files.replies import is_empty, pick, shown
 from canarium.scenario_files.templates import Values, variables
-from canarium.scenarios.exchanges import Exchange
 
 MAX_PAGES = 1000
 FIRST_COUNTS = {"page": 1, "offset": 0}
@@ -37,6 +37,10 @@ class Pager:
     def may_be_missing(self) -> bool:
         """A page that the service itself pointed to must be there."""
         return self._counts or not self._turns
+
+    @property
+    def has_counted(self) -> bool:
+        return self._counts and bool(self._turns)
 
     def repeats(self, entries: list[Any] | None) -> bool:
         """Asked for a page past the end, some services give the last one again."""

@@ -8,12 +8,12 @@ from typing import Any
 
 from canarium.digests import digest
 from canarium.errors import ActionError, ProviderError, UnexpectedReply, VerificationFailed
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, sole_variable, texts, variables
 from canarium.scenario_files.writes import outline
-from canarium.scenarios.exchanges import Exchange
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, result_form, says_not_found
 from canarium.scenarios.run import Run

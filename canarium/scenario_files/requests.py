@@ -19,6 +19,7 @@ from canarium.errors import (
     UnexpectedReply,
 )
 from canarium.scenario_files.bodies import encode, for_header, for_url, graphql_document
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import (
@@ -32,7 +33,6 @@ from canarium.scenario_files.templates import (
     is_sent,
     opening_variable,
 )
-from canarium.scenarios.exchanges import Exchange
 
 _GRAPHQL_CODES: dict[str, type[ActionError]] = {
     "UNAUTHENTICATED": AuthenticationFailed,

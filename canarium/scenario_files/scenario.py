@@ -10,6 +10,7 @@ from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
 from canarium.errors import Misconfigured
 from canarium.scenario_files.accounting import unaccounted
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.finder import Kind, StepFinder
 from canarium.scenario_files.fingerprints import credentials_of, public_digest
 from canarium.scenario_files.format import Definition
@@ -18,9 +19,8 @@ from canarium.scenario_files.reading_back import reader_of
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, texts, variables
-from canarium.scenario_files.writes import CREDENTIAL, made_ids
+from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids
 from canarium.scenarios.contract import Scenario, Target, public_address
-from canarium.scenarios.exchanges import Exchange
 from canarium.scenarios.forms import holds_tag
 from canarium.scenarios.run import Run
 
@@ -28,13 +28,15 @@ from canarium.scenarios.run import Run
 class StepScenario(Scenario):
     definition: ClassVar[Definition]
     steps: ClassVar[tuple[BoundStep, ...]]
+    previews: ClassVar[Mapping[str, BoundStep]]
+    """For each kind of item that has one, a read of the address that cleanup deletes."""
     file: ClassVar[YamlFile]
     kinds: ClassVar[list[Kind] | None] = None
     settings_model = Bindings
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:
-        return tuple(bound.descriptor_id for bound in cls.steps)
+        return tuple(bound.descriptor_id for bound in (*cls.steps, *cls.previews.values()))
 
     def problems(self) -> Iterable[tuple[str, str]]:
         unset = []
@@ -65,8 +67,6 @@ class StepScenario(Scenario):
         return Target(" ".join([digest(*account)] if account else users), " ".join(addresses))
 
     def exercise(self, run: Run) -> None:
-        if not self.read_only and self._may_be_tokens:
-            self._require_a_steady_account(run)
         for bound in self._phase("exercise"):
             self.values = bound.perform(run, self.values)
             for finder in self.finders().values():
@@ -115,33 +115,16 @@ class StepScenario(Scenario):
             type(self).kinds = [] if self.read_only else _kinds(type(self))
         return {kind.name: StepFinder(kind, self._located, self._tools("find")) for kind in self.kinds or ()}
 
-    @property
+    @cached_property
     def _account_names(self) -> list[str]:
         # A token that `locate` signs in for is new each time, and says nothing of whose it is.
         names = {name for bound in self._phase("locate") for name in bound.step.captures}
         headers = [header for bound in self.steps for header in (bound.step.headers or {}).items()]
         names -= variables([value for name, value in headers if CREDENTIAL.search(name)])
-        return sorted(name for name in names if not CREDENTIAL.search(name))
-
-    @property
-    def _may_be_tokens(self) -> bool:
-        """Whether what names the account is also sent, other than in a path."""
-        if not (names := set(self._account_names)):
-            return False
-        steps = [bound.step for bound in self.steps if bound.phase != "locate"]
+        steps = [bound.step for bound in self.steps]
         sent = [value for step in steps for key, value in step.request.items() if key != step.kind]
-        return bool(names & variables([*sent, *((step.path or "").partition("?")[2] for step in steps)]))
-
-    def _require_a_steady_account(self, run: Run) -> None:
-        """Cleanup would take a new answer for another account, and leave the item where it is."""
-        run.reconnect()
-        first = self.values
-        self.locate(run)
-        if changed := [name for name in self._account_names if self.values[name] != first[name]]:
-            raise Misconfigured(
-                f"`locate` captures another `{changed[0]}` each time, so it cannot name the account, and nothing "
-                "was written. If that is a token, move its step to `login`."
-            )
+        sent += [(step.path or "").partition("?")[2] for step in steps]
+        return sorted(names - {name for name in variables(sent) if is_credential(name)})
 
     def _kinds_shown(self, run: Run, bound: BoundStep, exchange: Exchange) -> Iterator[str]:
         """The kinds of item that a reply shows to exist, though it may not be what verify expects."""
@@ -180,7 +163,10 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
         )
         own = {capture for capture, kind in ids.items() if kind == name}
         reader = reader_of(verify, own, set(ids), captures, find[-1].step, cleanup[-1].step)
-        kinds.append(Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader))
+        preview = scenario.previews.get(name)
+        kinds.append(
+            Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader, preview)
+        )
     return kinds
 
 

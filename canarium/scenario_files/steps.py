@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,17 +16,18 @@ from canarium.errors import (
     effect_of_failure,
 )
 from canarium.guard.masking import mask
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.given import configured, moments
 from canarium.scenario_files.paging import Pager
 from canarium.scenario_files.replies import difference, is_empty, matches, pick, shown, type_of
 from canarium.scenario_files.templates import Values, fill, is_configured, variables
 from canarium.scenario_files.transcripts import reply_text, secrets_in, transcript
-from canarium.scenarios.exchanges import Exchange
 from canarium.scenarios.run import Run
 
 Hear = Callable[[Exchange], None] | None
 
+_NO_LIST = "The reply has no list where `each` points, so it proves nothing."
 _MISMATCHES: dict[str, type[ActionError]] = {
     "login": AuthenticationFailed,
     "verify": VerificationFailed,
@@ -50,6 +51,8 @@ class Page:
     items: list[Item]
     is_missing: bool = False
     """The service answered with the step's `missing` status."""
+    may_be_past_the_end: bool = False
+    """It was asked for by counting on, so it may leave its list out."""
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,20 @@ class BoundStep:
     def items(self, run: Run, values: Values, hear: Hear = None) -> list[Item]:
         """What `where` matches on every page."""
         found = []
-        for number, page in enumerate(self.pages(run, values, hear)):
-            if page.entries is None and not (number and self.counts_pages):
-                hint = "The reply has no list where `each` points, so it proves nothing."
-                raise self._named(UnexpectedReply(hint, detail=shown(page.data)))
+        for page in self.pages(run, values, hear):
+            if page.entries is None and not page.may_be_past_the_end:
+                raise self.no_list(page)
             found += page.items
         return found
+
+    def wanted(self, run: Run, values: Values) -> Any:
+        """Its `where`, filled in."""
+        return fill(self.step.where, self._known(run, values)[0])
+
+    def no_list(self, page: Page) -> ActionError:
+        error = UnexpectedReply(_NO_LIST, detail=shown(page.data))
+        error.is_in_transcript = True
+        return self._named(error)
 
     def pages(self, run: Run, values: Values, hear: Hear = None) -> Iterator[Page]:
         known, signed_in = self._known(run, values)
@@ -115,7 +126,7 @@ class BoundStep:
             with self._exchange(run, {**known, **pager.position}, signed_in, pager.link, hear) as exchange:
                 if exchange.is_missing and not pager.may_be_missing:
                     raise UnexpectedReply("The next page is missing.", status=exchange.status)
-                page = self._page(exchange, known)
+                page = replace(self._page(exchange, known), may_be_past_the_end=pager.has_counted)
                 if pager.repeats(page.entries):
                     return
                 exchange.captured += [item.captured for item in page.items]
@@ -139,8 +150,7 @@ class BoundStep:
             data = pick("from_xml(@)", data, known)
             entries = entries if entries is None or isinstance(entries, list) else [entries]
         if entries is not None and not isinstance(entries, list):
-            hint = "The reply has no list where `each` points, so it proves nothing."
-            raise UnexpectedReply(hint, detail=shown(data))
+            raise UnexpectedReply(_NO_LIST, detail=shown(data))
         wanted = fill(step.where, known)
         items = [Item(e, self._capture(exchange, e, known)) for e in entries or () if matches(wanted, e)]
         return Page(data, entries, items)
@@ -189,6 +199,7 @@ class BoundStep:
             if is_login and error.detail and exchange.data is not None:
                 error.detail = reply_text(exchange, is_login=True)
             error.detail = mask(error.detail, exchange.secrets)
+            error.is_in_transcript = exchange.data is not None
             raise self._named(error) from None
         finally:
             if run.state.show:
@@ -232,10 +243,6 @@ class BoundStep:
     @cached_property
     def _sent_names(self) -> set[str]:
         return variables(self.step.request)
-
-    @property
-    def counts_pages(self) -> bool:
-        return bool({"page", "offset"} & self._sent_names)
 
 
 def _worded(key: str, how: str) -> str:

@@ -5,21 +5,23 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from canarium.guard.masking import MASK, mask
+from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.writes import is_credential
-from canarium.scenarios.exchanges import Exchange
 
 _TELLING_HEADERS = ("content-type", "location", "link", "retry-after")
 _MAX_ITEMS = 10
 
 
 def transcript(exchange: Exchange, headers: Mapping[str, str], *, is_login: bool) -> Iterator[str]:
-    """Lines for what was sent (`>`), what came back (`<`) and what was captured (`=`)."""
+    """Lines for what was sent (`>`), what came back (`<`), a command's errors (`!`) and what was captured (`=`)."""
     names = dict.fromkeys([*_TELLING_HEADERS, *map(str.lower, headers.values())])
     lines = [("> ", exchange.request)]
     lines += [("< ", f"{name}: {exchange.headers[name]}") for name in names if name in exchange.headers]
     if exchange.data not in (None, ""):
         lines.append(("< ", reply_text(exchange, is_login=is_login)))
+    if exchange.status:  # A command that succeeds may still chatter.
+        lines.append(("! ", exchange.stderr.rstrip()))
     for captured in exchange.captured[:_MAX_ITEMS]:
         for name, value in captured.items():
             lines.append(("= ", f"{name} = {MASK if is_login or is_credential(name) else shown(value)}"))

@@ -45,6 +45,7 @@ def get(body, status=200, **headers):
         (TEXT.encode("utf-8-sig"), {"content_type": "text/html; charset=nonsense"}),
         (TEXT.encode(), {"content_encoding": "UTF-8"}),
         (PACKED, {"content_encoding": "X-GZIP"}),
+        (PACKED + b"\r\n", {"content_encoding": "gzip"}),
         (packed(b'{"a": ') + packed('"é"}'.encode()), {"content_encoding": "gzip"}),
         (packed(zlib.compress(TEXT.encode())), {"content_encoding": "deflate, gzip"}),
     ],
@@ -58,7 +59,9 @@ def test_json_is_read_however_it_is_labelled(body, headers):
     ("body", "encoding", "cause"),
     [
         (PACKED[:-8], "gzip", "cut short"),
-        (PACKED + b"more", "gzip", "damaged"),
+        (PACKED + bytes(5_000_000), "gzip", "damaged"),
+        (PACKED + packed(b"") * 200_000, "gzip", "damaged"),
+        (PACKED + PACKED[:-8], "gzip", "cut short"),
         (zlib.compress(TEXT.encode())[:-4], "deflate", "cut short"),
         (b"\x0b\x00", "br", "Brotli"),
         (b"\x28\xb5", "zstd", "Zstandard"),

@@ -161,7 +161,8 @@ def test_a_step_declares_its_action_unless_someone_has_and_agents_see_no_step(tm
     assert [catalog.specs[name].owner for name in catalog.declared[SCENARIO]] == ["scenarios.yaml", "caldav"]
     steps = [catalog.descriptors[name] for name in catalog.scenarios[SCENARIO].descriptor_ids()]
     assert [(step.access, step.tool_name) for step in steps] == [
-        (a, None) for a in ("write", "read", "read", "write")
+        (a, None)
+        for a in ("write", "read", "read", "write", "read")  # The last is the preview of the delete.
     ]
 
 

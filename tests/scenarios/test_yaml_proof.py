@@ -403,7 +403,8 @@ def test_a_locate_that_captures_a_new_token_each_time_strands_nothing(canary, tr
     intercept(
         tracker, lambda r: json_response({"value": f"t{len(tracker.requests)}"}) if r.path == "/me" else None
     )
-    harness = canary(locate={"tool": "tracker", "get": "/me", "capture": {name: "value"}})
+    locate = {"tool": "tracker", "get": "/me", "capture": {name: "value"}}
+    harness = canary(locate=locate, exercise={"query": {"t": f"${{{name}}}"}})
     assert (harness.run().outcome, tracker.items(), harness.leftovers()) == (outcome, [], [])
 
 

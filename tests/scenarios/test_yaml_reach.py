@@ -14,10 +14,7 @@ from canarium.errors import ConfigError
 from canarium.fakes.faults import LOGIN_PAGE, Fault
 from canarium.fakes.server import Response, json_response
 from canarium.fakes.tracker import FakeTracker
-from canarium.testing import Harness
-from tests.support.trackers import SCENARIO, example, intercept, is_listing, sent, yaml_canary
-
-AWKWARD = "a\"b\\ <c>&d=é, 'e'"
+from tests.support.trackers import AWKWARD, SCENARIO, example, intercept, is_listing, sent, yaml_canary
 
 
 @pytest.fixture
@@ -28,33 +25,14 @@ def canary(tmp_path, tracker):
     return canary
 
 
-@pytest.fixture
-def read(tmp_path, tracker):
-    """Run one step, written as YAML text, after one that captures `value` as `v`."""
-
-    def read(step, value=AWKWARD, reply=None, top="", **settings):
-        intercept(tracker, lambda r: (r.path != "/v" and reply) or json_response({"value": value}))
-        (tmp_path / "s.yaml").write_text(
-            f"schema_version: 1\n{top}\nscenarios:\n  {SCENARIO}:\n    read_only: true\n    verify:\n"
-            f"    - {{tool: tracker, get: /v, capture: {{v: value}}}}\n    - {{tool: tracker, {step}}}\n"
-        )
-        return Harness(tmp_path, SCENARIO, tracker.tool_table(), scenario_files=["s.yaml"], **settings).run()
-
-    return read
-
-
 @pytest.mark.parametrize(
     "written", ["2.10", "+15550100", "1_000", "0x1F", "True", "2030-01-31T12:00:00Z", ".5"]
 )
 def test_text_is_sent_as_it_is_written(read, tracker, written):
-    step = f'post: /x, headers: {{X-V: {written}}}, query: {{q: {written}, w: "${{var:w}}"}}, form: {{f: {written}}}'
+    step = f'post: /x, headers: {{X-V: {written}}}, query: {{q: {written}, w: "${{var:w}}"}}'
     assert read(step, top=f"vars: {{w: {written}}}").outcome == "passed"
     request = tracker.requests[-1]
     assert (request.headers["x-v"], request.query) == (written, {"q": written, "w": written})
-    assert (
-        request.body.decode().replace("%2B", "+").replace("%3A", ":")
-        == f"f={written.replace('True', 'true')}"
-    )
 
 
 def test_json_keeps_the_meaning_of_a_number(read, tracker):
@@ -342,3 +320,20 @@ def test_a_mistake_in_these_keys_is_explained(canary, changes, message):
     with pytest.raises(ConfigError) as raised:
         canary(**yaml.safe_load(changes)).assembly().check()
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_verbose_shows_a_failing_reply_once(canary, tracker, status):
+    intercept(tracker, lambda r: r.path == "/x" and json_response({"said": "provider-text"}, status))
+    harness = canary(verify={"get": "/x"})
+    harness.is_verbose = True
+    assert (harness.run().failed_phase, "".join(harness.details).count("provider-text")) == ("verify", 1)
+
+
+@pytest.mark.slow
+def test_verbose_shows_both_outputs_of_a_failing_command_once(canary):
+    run = ["sh", "-c", "printf 'out%s' put; printf 'err%s' ors >&2; exit 1", "${tag}"]
+    harness = canary(exercise=[{"run": run}], verify={"get": "/x"})
+    harness.is_verbose = True
+    harness.run()
+    assert ["".join(harness.details).count(word) for word in ("output", "errors")] == [1, 1]

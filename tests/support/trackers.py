@@ -7,6 +7,7 @@ from tests.support.programs import ROOT
 
 EXAMPLE = ROOT / "examples" / "http" / "scenarios.yaml"
 SCENARIO = "tracker.round.trip"
+AWKWARD = "a\"b\\ <c>&d=é, 'e'"
 
 
 def example(**changes):

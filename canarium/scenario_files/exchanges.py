@@ -20,6 +20,8 @@ class Exchange:
     """All that the connection holds after the reply."""
     data: Any = None
     """The reply's JSON, or else its text."""
+    stderr: str = ""
+    """The end of a command's error output."""
     link: str | None = None
     """The next page, if a `Link` header names one."""
     is_missing: bool = False

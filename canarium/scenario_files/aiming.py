@@ -1,0 +1,88 @@
+"""Whether a delete would hit a stranger's item, where no step of verify can read the item by its ID."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from canarium.errors import (
+    AuthenticationFailed,
+    PermissionDenied,
+    ProviderError,
+    UnexpectedReply,
+    Unreachable,
+)
+from canarium.scenario_files.exchanges import Exchange
+from canarium.scenario_files.format import Removal, Step
+from canarium.scenario_files.replies import matches, shown
+from canarium.scenario_files.steps import BoundStep
+from canarium.scenario_files.templates import Values, variables
+from canarium.scenarios.finding import Presence
+from canarium.scenarios.forms import holds_tag
+from canarium.scenarios.run import Run
+
+_RELATED_ID = re.compile(
+    r"(user|owner|author|creator|created_?by|reporter|assignee|sender|account|org|organi[sz]ation|workspace"
+    r"|parent|project|team|group|repo|repository|channel|folder)[._]?id$",
+    re.IGNORECASE,
+)
+
+
+def preview_of(removal: Removal) -> Step | None:
+    """A GET of the address that cleanup deletes, if `find` chooses that address."""
+    find, cleanup = removal.steps("find"), removal.steps("cleanup")
+    if not (find and isinstance(find[-1].where, dict)):
+        return None
+    later = {name for step in cleanup for name in step.captures}
+    for step in cleanup:
+        is_aimed = variables((step.path or "").partition("?")[0]) & set(find[-1].captures)
+        if step.method == "DELETE" and is_aimed:
+            headers = {
+                name: value
+                for name, value in (step.headers or {}).items()
+                if not (
+                    name.lower().startswith(("if-", "content-", "x-http-method")) or variables(value) & later
+                )
+            }
+            if not variables([step.path, step.query]) & later:
+                keys = {"tool": step.tool, "query": step.query, "headers": headers, "where": find[-1].where}
+                return Step.model_validate({"get": step.path, **keys})
+    return None
+
+
+def previewed(preview: BoundStep, run: Run, values: Values) -> Presence | None:
+    """The file does not say that this address can be read, so only a reply like a listed entry counts."""
+    heard: list[Exchange] = []
+    try:
+        preview.perform(run, values, heard.append)
+    except (AuthenticationFailed, PermissionDenied, ProviderError, UnexpectedReply, Unreachable):
+        run.state.log.excuse()
+        return None
+    wanted, data = preview.wanted(run, values), heard[0].data
+    entries = [entry for entry in _unwrapped(data) if wanted.keys() <= entry.keys()]
+    if any(matches(wanted, entry) for entry in entries):
+        return Presence.THERE
+    return Presence.CHANGED if entries and not holds_tag(shown(data), run.tag) else None
+
+
+def names_a_relation(entry: Any, sources: Mapping[str, str], values: Values, tag: str) -> bool:
+    """Whether each capture, given with its JMESPath, is the ID of the entry's owner, its project or the like."""
+
+    def is_foreign(name: str, source: str) -> bool:
+        if not (related := _RELATED_ID.search(source)):
+            return False
+        return shown(values[name]) != own and not holds_tag(shown(entry.get(related[1])), tag)
+
+    own = _own_id(entry)
+    return bool(own and sources) and all(is_foreign(name, source) for name, source in sources.items())
+
+
+def _own_id(entry: Any) -> str | None:
+    fields = entry.items() if isinstance(entry, dict) else ()
+    return next((shown(value) for key, value in fields if key.lower() in ("id", "_id")), None)
+
+
+def _unwrapped(data: Any) -> Iterator[dict[str, Any]]:
+    """The reply, and what it holds if it is an envelope such as `{"data": {…}}`."""
+    if isinstance(data, dict):
+        yield data
+        yield from (child for child in data.values() if isinstance(child, dict) and not _own_id(data))
