@@ -63,5 +63,3 @@ def judge_cleanup(run: Run, scenario: Scenario, trail: Trail, *, is_sweep: bool)
         raise NotProvenGone(_STILL_THERE)
     for key in run.items_told:
         trail.found[key].removal = Removal.ACKNOWLEDGED
-    if run.items_told:
-        trail.matched = list(trail.sighted)

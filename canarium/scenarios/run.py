@@ -168,9 +168,10 @@ class Run:
         """Poll `check`, on fresh connections each time, until it returns something true.
 
         `check` can also say "not yet" by raising `VerificationFailed` or `NotProvenGone`. Any other error ends
-        the wait. Pauses grow to `every` seconds.
+        the wait. Pauses grow to `every` seconds. After a delete that got a 202, only the deadline ends it.
         """
-        patience = self.deadline.within(within)
+        is_deleting = self.was_accepted and self.phase is Phase.CLEANUP
+        patience = self.deadline if is_deleting else self.deadline.within(within)
         not_yet: ActionError = (NotProvenGone if self.phase is Phase.CLEANUP else VerificationFailed)(hint)
         pause, answered = min(0.1, every), False
         while True:
@@ -206,7 +207,9 @@ class Run:
         if self.earlier_tag:
             raise Sighting(str(item_id))
         self.items_told.append(key := digest(str(item_id)))
-        self.state.ledger.trail(self.state.kinds[0]).found.setdefault(key, Found())
+        trail = self.state.ledger.trail(self.state.kinds[0])
+        trail.found.setdefault(key, Found())
+        trail.matched = list(trail.sighted)
 
     def remember(self, key: str, provider_id: str) -> None:
         """Keep an ID with the leftover, for a cleanup that cannot work it out from the tag."""

@@ -171,6 +171,10 @@ class FaultTests:
         assert canary.sweep().still_open or service.items() == before
 
     def test_an_outage_writes_nothing_and_owes_nothing(self, canary: Harness, service: FaultyService) -> None:
+        with canary.assembly() as assembly:
+            plan = assembly.plan(canary.scenario_id)
+            if plan.scenario and not plan.scenario(plan.settings, assembly.config).finders():
+                pytest.skip("without `find`, there is no search to try before the write")
         switch_on(service, Fault.OUTAGE)
         assert [canary.run().outcome for _ in range(3)] == ["failed"] * 3
         assert canary.leftovers() == []

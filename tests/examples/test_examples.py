@@ -1,6 +1,7 @@
 """Each example, run as it stands by the real command."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -105,6 +106,27 @@ def test_an_agent_hosts_declarations_are_not_established(tmp_path):
 def test_the_plugin_is_found_by_its_entry_point_and_passes(plugin, tracker):
     code, runs = run_example(plugin)
     assert (code, len(runs["issues.round.trip"]["action_ids"]), tracker.items()) == (0, 4, [])
+
+
+OWN_CLEANUP = """
+    def cleanup(self, run):
+        for issue in self.ours(run):
+            run.saw(str(issue.id))
+            run.call("issues.issue.delete", id=issue.id)
+        run.eventually(lambda: not self.ours(run), within=2)
+
+    def ours(self, run):
+        return [issue for issue in run.call("issues.issue.search", text=run.tag) if issue.title == run.tag]
+"""
+
+
+def test_with_a_cleanup_of_its_own_the_plugin_still_passes_the_fault_tests(plugin, tmp_path):
+    source = tmp_path / "site" / "canarium_tracker" / "scenario.py"
+    source.write_text(source.read_text().partition("    def find(")[0] + OWN_CLEANUP)
+    shutil.rmtree(plugin / "canarium_tracker")
+    command = [sys.executable, "-m", "pytest", "-q", "-k", "SharedFaults", f"--basetemp={plugin / 'tmp'}"]
+    done = subprocess.run(command, cwd=plugin, capture_output=True, text=True)
+    assert (done.returncode, "1 skipped" in done.stdout) == (0, True), done.stdout
 
 
 def test_the_plugin_passes_its_own_fault_tests_and_gate(plugin):
