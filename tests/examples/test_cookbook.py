@@ -9,6 +9,7 @@ import pytest
 import tomlkit
 
 from canarium.fakes.faults import Fault
+from canarium.scenario_files.paging import Pager
 from canarium.testing import FaultTests, Harness
 from tests.support import cookbook
 from tests.support.examples import canarium, copy_example, run_example
@@ -100,6 +101,18 @@ def test_a_recipe_passes_and_notices_a_write_or_a_delete_that_did_nothing(canary
     assert (canary.run().outcome, service.items() != before) == ("cleanup_failed", True)
     service.faults = set()
     assert (canary.sweep().still_open, service.items()) == ([], before)
+
+
+@pytest.mark.parametrize(
+    "recipe", ["gitea.issue", "gitea.milestone", "gitea.labelled.issue", "s3.object", "kinto.record"]
+)
+def test_a_recipe_finds_its_item_on_a_later_page(canary, service, monkeypatch):
+    before, service.faults = service.items(), {Fault.PAGED}
+    assert (canary.run().outcome, service.items()) == ("passed", before), canary.details
+
+    monkeypatch.setattr(Pager, "turn", lambda *_: False)  # To show that the fault does hide the item.
+    canary.configure(cleanup_attempts=1)
+    assert (canary.run().outcome, service.items() != before) == ("cleanup_failed", True)
 
 
 @pytest.mark.parametrize("recipe", ["django.group"])

@@ -12,12 +12,13 @@ import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from urllib.parse import urlencode
 
 import httpx
 
 from canarium.clients.aws import AwsSignature
 from canarium.fakes.faults import TAG, Fault, FaultyServer, Kind
-from canarium.fakes.server import Response
+from canarium.fakes.server import Response, json_response
 from canarium.ports import free_port
 from tests.support.programs import program
 from tests.support.servers import serving
@@ -30,7 +31,6 @@ class FaultyProxy(FaultyServer):
     """A subclass says what its server holds (`held`), how to drop one thing, and what its recipe's config needs."""
 
     secret = PASSWORD
-    can_have = frozenset(Fault) - {Fault.PAGED}
     encoded = ()
     """The fields of a JSON body that are in base64."""
     deleted = Response(204)
@@ -57,6 +57,11 @@ class FaultyProxy(FaultyServer):
         return {"POST": Kind.CREATE, "PUT": Kind.CREATE, "DELETE": Kind.DELETE}.get(request.method, Kind.READ)
 
     def serve(self, request):
+        if Fault.PAGED in self.faults and self.kind(request) is Kind.READ:
+            return self.paged(request)
+        return self.forward(request)
+
+    def forward(self, request):
         headers = {name: value for name, value in request.headers.items() if name not in _PER_HOP}
         sent = httpx.Request(
             request.method, self.origin + request.target, headers=headers, content=request.body
@@ -68,6 +73,10 @@ class FaultyProxy(FaultyServer):
 
     def signed(self, request):
         return request
+
+    def paged(self, request):
+        """Answer a read as if a page without the run's item came first in each listing."""
+        return self.forward(request)
 
     def pretend(self, request):
         if self.kind(request) is Kind.DELETE:
@@ -97,6 +106,12 @@ class FaultyProxy(FaultyServer):
             self.drop(key)
 
 
+def _with_query(request, **changes):
+    """None drops a parameter."""
+    query = {name: value for name, value in (request.query | changes).items() if value is not None}
+    return replace(request, target=f"{request.path}?{urlencode(query)}")
+
+
 class _Repeating(dict):
     """Headers of which one, `Set-Cookie`, comes several times. Each repeat has its own spelling."""
 
@@ -123,6 +138,17 @@ class GiteaProxy(FaultyProxy):
     def environment(self):
         return {"GITEA_URL": self.url, "GITEA_TOKEN": self.secret, "GITEA_REPO": self._repository}
 
+    def paged(self, request):
+        if request.path.removeprefix("/api/v1") not in self._collections or "later" in request.query:
+            return self.forward(_with_query(request, later=None))
+        if (page := request.query.get("page")) is None:
+            following = self.url + _with_query(request, later=1).target
+            return json_response([], headers={"Link": f'<{following}>; rel="next"'})
+        if page != "1":
+            return self.forward(_with_query(request, page=int(page) - 1))
+        # Counted pages end at an empty one, so this one holds a stranger.
+        return json_response([{"id": 0, "number": 0, "title": "Other", "name": "Other"}])
+
     def held(self):
         return {
             (f"{path}/{entry[key]}", entry.get("sha")): entry.get("title") or entry["name"]
@@ -144,6 +170,13 @@ class KintoProxy(FaultyProxy):
 
     def environment(self):
         return {"KINTO_URL": self.url, "KINTO_USER": USER, "KINTO_PASSWORD": PASSWORD}
+
+    def paged(self, request):
+        if not request.path.endswith("/records") or {"later", "_token"} & request.query.keys():
+            return self.forward(_with_query(request, later=None))
+        return json_response(
+            {"data": []}, headers={"Next-Page": self.url + _with_query(request, later=1).target}
+        )
 
     def held(self):
         found, page = {}, self._records
@@ -243,11 +276,19 @@ class S3Proxy(FaultyProxy):
 
     def signed(self, request):
         """Canarium's own signature goes through, unless a fault has altered what it signed."""
-        if request.headers["x-amz-content-sha256"] == hashlib.sha256(request.content).hexdigest():
+        is_intact = request.headers["x-amz-content-sha256"] == hashlib.sha256(request.content).hexdigest()
+        if is_intact and Fault.PAGED not in self.faults:
             return request
         return next(
             _signature().auth_flow(httpx.Request(request.method, request.url, content=request.content))
         )
+
+    def paged(self, request):
+        if "list-type" not in request.query or request.query.get("continuation-token") == "later":
+            return self.forward(_with_query(request, **{"continuation-token": None}))
+        more = b"<IsTruncated>true</IsTruncated><NextContinuationToken>later</NextContinuationToken>"
+        empty = self.forward(_with_query(request, prefix="nothing/"))
+        return replace(empty, body=empty.body.replace(b"<IsTruncated>false</IsTruncated>", more))
 
     def held(self):
         listing = self._api.get("/tests", params={"list-type": 2}).raise_for_status().text
