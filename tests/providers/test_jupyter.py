@@ -1,13 +1,14 @@
 import json
 import uuid
-from urllib.parse import unquote
+from functools import partial
+from urllib.parse import quote, unquote
 
 import pytest
 from websockets.frames import Frame, Opcode
 from websockets.server import ServerProtocol
 
 from canarium.errors import ConfigError
-from canarium.testing import FaultTests, FaultyServer, Harness, Kind, Response, json_response
+from canarium.testing import Fault, FaultTests, FaultyServer, Harness, Kind, Response, json_response
 from tests.support.jupyter import jupyter
 
 NOTEBOOK = "notebook.round.trip"
@@ -19,7 +20,7 @@ class FakeJupyter(FaultyServer):
     def __init__(self):
         super().__init__()
         self.sessions, self.files = {}, {}
-        self.answer = lambda code: code.split('"')[1][::-1] + "\n"
+        self.answer = lambda code: "".join(code.split('"')[1:2])[::-1] + "\n"
 
     def __enter__(self):
         super().__enter__()
@@ -120,6 +121,28 @@ def test_a_run_passes_only_while_the_kernel_computes(canary, service):
     assert (run.error_class, run.failed_phase, service.items()) == ("VerificationFailed", "verify", [])
 
 
+def test_the_kernel_outlasts_a_failed_delete_to_empty_the_trash_but_not_a_sweep(canary, service):
+    answer, files_at_purge = service.answer, []
+
+    def note(code):
+        if "Trash" in code:
+            files_at_purge.append(len(service.files))
+        return answer(code)
+
+    service.answer = note
+    service.faults.add(Fault.DELETE_503_ONCE)
+    assert canary.skip_pauses().run().outcome == "passed", canary.details
+    assert files_at_purge == [0]
+    service.pretend, service.kind = lambda request: Response(204), partial(only_files_are_deleted, service)
+    service.faults.add(Fault.IGNORE_DELETE)
+    assert canary.run().outcome == "cleanup_failed"
+    assert (len(canary.sweep().still_open), service.sessions) == (1, {})
+
+
+def only_files_are_deleted(service, request):
+    return FakeJupyter.kind(service, request) if "/contents/" in request.path else Kind.OTHER
+
+
 def test_an_address_with_its_token_is_refused_without_quoting_it(tmp_path):
     with pytest.raises(ConfigError, match="`token` key") as error:
         Harness(tmp_path, NOTEBOOK, table("http://127.0.0.1:1/lab?token=hush-hush", "x")).run()
@@ -137,6 +160,9 @@ class TestOnJupyterServer:
     def test_it_passes_and_leaves_other_work_alone(self, tmp_path, server):
         (folder := server.root / "carnets d'été #1").mkdir()
         (folder / "mine.txt").write_text("mine")
+        (folder / "binned.txt").write_text("mine")
+        server.request("DELETE", f"/api/contents/{quote(folder.name)}/binned.txt")
+        (folder / ".ipynb_checkpoints").rmdir()
         mine = server.request("POST", "/api/sessions", json={"path": "mine.ipynb", "type": "notebook"}).json()
         canary = Harness(
             tmp_path, NOTEBOOK, table(f"{server.url}/lab", server.token), notebook_folder=folder.name
@@ -145,7 +171,9 @@ class TestOnJupyterServer:
         assert [kernel["id"] for kernel in server.request("GET", "/api/kernels").json()] == [
             mine["kernel"]["id"]
         ]
-        assert [file.name for file in server.root.rglob("*") if file.is_file()] == ["mine.txt"]
+        assert [file.name for file in folder.iterdir()] == ["mine.txt"]
+        assert list(server.root.parent.rglob("*canary-cnr*")) == []
+        assert len(list(server.root.parent.rglob("Trash/*/binned.txt*"))) == 2
 
     @pytest.mark.parametrize(
         ("token", "keys", "error_class"),

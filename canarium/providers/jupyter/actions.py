@@ -4,11 +4,14 @@ import uuid
 from functools import partial
 from typing import Any
 
+from pydantic import Field
+
 from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
 from canarium.actions.session import Call
 from canarium.config.settings import Text
 from canarium.errors import VerificationFailed
 from canarium.providers.jupyter.client import JupyterClient, Kernel
+from canarium.providers.jupyter.trash import purging
 
 
 class AtPath(Arguments):
@@ -28,6 +31,11 @@ class Code(Arguments):
     code: Text
 
 
+class Deleted(Arguments):
+    kernel_id: Text
+    stem: str = Field(pattern=r"^[\w-]+$", description="The notebook's name, without its folder and ending.")
+
+
 class NewNotebook(AtPath):
     code: Text
     printed: str
@@ -45,6 +53,14 @@ def execute_cell(call: Call, cell: Code) -> str:
     from canarium.providers.jupyter.channels import execute
 
     return execute(call.connect(JupyterClient), cell.kernel_id, cell.code, call.deadline)
+
+
+def purge_trash(call: Call, deleted: Deleted) -> None:
+    from canarium.providers.jupyter.channels import execute
+
+    # A kernel that hangs must leave time to stop it.
+    deadline = call.deadline.within(call.deadline.left / 2)
+    execute(call.connect(JupyterClient), deleted.kernel_id, purging(deleted.stem), deadline)
 
 
 def save_notebook(call: Call, new: NewNotebook) -> None:
@@ -136,3 +152,11 @@ DESCRIPTORS = [
         arguments=AtPath,
     ),
 ]
+
+PURGE = _change(
+    id="notebook.trash.purge",
+    request="GET /api/kernels/${kernel_id}/channels",
+    summary="Have a kernel remove a deleted notebook from its machine's trash.",
+    handler=purge_trash,
+    arguments=Deleted,
+)
