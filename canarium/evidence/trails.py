@@ -97,6 +97,7 @@ class ClosedTag(_Facts):
     target: str
     removed: dict[str, list[str]]
     """By kind, the digests of the IDs that were deleted."""
+    bookmark: str = ""
     may_be_open: bool = False
     """Its leftover was open when a run last knew of it. A sweep may have closed it since."""
 

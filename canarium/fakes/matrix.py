@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -103,10 +104,14 @@ class FakeMatrix(FaultyServer):
         start = query.get("from", f"t{0 if forwards else 2**63 - 1}")
         if Fault.PAGED in self.faults and start.startswith("t"):
             return json_response({"chunk": [], "start": start, "end": f"u{start[1:]}"})
-        at = min(int(start[1:]), len(self.events))
-        chunk = self.events[at : at + limit] if forwards else self.events[max(at - limit, 0) : at][::-1]
-        end = {"end": f"t{at + len(chunk) if forwards else at - len(chunk)}"} if chunk else {}
-        return json_response({"chunk": chunk, "start": start, **end})
+        at, senders = (
+            min(int(start[1:]), len(self.events)),
+            json.loads(query.get("filter", "{}")).get("senders"),
+        )
+        ahead = range(at, len(self.events)) if forwards else reversed(range(at))
+        shown = list(islice((i for i in ahead if not senders or self.events[i]["sender"] in senders), limit))
+        end = {"end": f"t{shown[-1] + forwards}"} if shown else {}
+        return json_response({"chunk": [self.events[i] for i in shown], "start": start, **end})
 
 
 def _route(request: Request) -> list[str]:

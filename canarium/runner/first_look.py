@@ -14,7 +14,7 @@ from canarium.runner.own_cleanup import search_with_cleanup
 from canarium.runner.proof import Proof, new_tag
 from canarium.runner.search import Look
 from canarium.scenarios.contract import Scenario
-from canarium.scenarios.run import Run
+from canarium.scenarios.run import BOOKMARK, Run
 
 MAX_RECENT = 100
 
@@ -39,8 +39,11 @@ def prepare(proof: Proof, scenario: Scenario, run: Run) -> bool:
     leftover.container = mask(target.container, proof.assembly.secrets)
     leftover.target_digest, leftover.credentials = target.digest, proof.credentials
     leftover.exercise_digest = scenario.exercise_digest(run)
+    if bookmark := scenario.bookmark(run):
+        leftover.notes[BOOKMARK] = bookmark
 
     due, reopened = _due(proof, run), False
+    run.state.bookmarks = {closed.tag: closed.bookmark for closed in due}
     for closed in due:
         twins, is_last = _look_for(proof, scenario, run, closed.tag), _has_settled(proof, closed)
         if is_last and twins == {}:  # One stale answer must not end the watch.
@@ -70,6 +73,7 @@ def remember_closed(proof: Proof, *, may_be_open: bool = False) -> None:
         closed_at=proof.ledger.now(),
         target=leftover.target_digest,
         removed=removed,
+        bookmark=leftover.notes.get(BOOKMARK, ""),
         may_be_open=may_be_open,
     )
     others = [other for other in proof.searches.recent if other.tag != closed.tag]
@@ -122,5 +126,7 @@ def _reopen(proof: Proof, closed: ClosedTag, twins: dict[str, Look]) -> None:
     for kind, trail in ours.kinds.items():
         kinds.setdefault(kind, Trail(first_search=trail.first_search, forms=trail.forms))
     earlier = {"tag": closed.tag, "run_id": closed.run_id, "created_at": closed.closed_at, "exercised": True}
-    leftover = Leftover(**ours.model_dump() | earlier | {"kinds": kinds})
+    leftover = Leftover(
+        **ours.model_dump() | earlier | {"kinds": kinds, "notes": {BOOKMARK: closed.bookmark}}
+    )
     proof.ledger.changes.append(partial(save_leftover, leftover=leftover, is_new=True))

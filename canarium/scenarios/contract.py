@@ -53,6 +53,10 @@ class Scenario(Finder):
         """Ask where writes would go. Cleanup goes ahead only where this answers as it did for the exercise."""
         return run.configured_target()
 
+    def bookmark(self, run: Run) -> str:
+        """For a timeline that cannot be searched: where it ends before this run. `find` gets it as `run.bookmark`."""
+        return ""
+
     def exercise(self, run: Run) -> None:
         """Make the change. Called once."""
         raise NotImplementedError

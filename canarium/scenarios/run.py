@@ -29,6 +29,9 @@ from canarium.scenarios.target import Target, public_address
 
 ResultT = TypeVar("ResultT")
 
+BOOKMARK = "canarium.bookmark"
+"""Its key in a leftover's notes."""
+
 
 class Sighting(BaseException):
     """Ends a `cleanup` that is only being asked whether it finds anything. Its own `except` must not catch it."""
@@ -54,6 +57,8 @@ class RunState:
     target: Target = field(default_factory=Target)
     performed: set[str] = field(default_factory=set)
     evidence_refs: list[str] = field(default_factory=list)
+    bookmarks: dict[str, str] = field(default_factory=dict)
+    """Those of the earlier runs that this one asks for, by tag."""
     memory: dict[str, Any] = field(default_factory=dict)
     """What the scenario's instances share within this process. It is never stored."""
     vars: Mapping[str, Any] = field(default_factory=dict)
@@ -106,6 +111,11 @@ class Run:
     @property
     def started_at(self) -> datetime:
         return self.state.ledger.leftover.created_at
+
+    @property
+    def bookmark(self) -> str:
+        """What `Scenario.bookmark` answered in the run whose tag is sought. Empty if that is not known."""
+        return self.state.bookmarks.get(self.tag, self.state.ledger.leftover.notes.get(BOOKMARK, ""))
 
     @property
     def was_verified(self) -> bool:

@@ -3,7 +3,7 @@ import pytest
 from canarium.errors import ConfigError, Misconfigured
 from canarium.evidence.intents import list_intents
 from canarium.fakes.faults import Fault, Kind
-from canarium.fakes.matrix import ROOM_ID, FakeMatrix
+from canarium.fakes.matrix import ROOM_ID, USER_ID, FakeMatrix
 from canarium.testing import FaultTests, Harness
 from tests.support.dispatching import action_caller
 
@@ -115,13 +115,28 @@ def test_a_run_reads_only_the_end_of_a_long_history(canary, service):
     assert not [request for request in service.requests if "from" in request.query]
 
 
-def test_a_late_twin_is_found_under_later_chatter(canary, service):
+@pytest.mark.parametrize("sender", [USER_ID, "@other:example.org"])
+def test_a_late_twin_is_found_under_any_amount_of_chatter(canary, service, sender):
     service.faults.add(Fault.LATE_TWIN)
     canary.run()
     service.faults.clear()
     service.land()
+    for number in range(10_500):
+        service.post({"body": f"chatter {number}"}, sender)
+    assert canary.run().outcome == "passed", canary.details
+    assert len(service.items()) == 10_500
+
+
+def test_a_twin_that_lands_between_later_runs_is_found_after_settle(canary, service):
+    service.faults.add(Fault.LATE_TWIN)
+    canary.run()
+    service.faults.clear()
+    canary.run()
+    service.land()
+    canary.run()
     for number in range(450):
         service.post({"body": f"chatter {number}"})
+    canary.advance(days=1)
     assert canary.run().outcome == "passed", canary.details
     assert len(service.items()) == 450
 

@@ -31,6 +31,7 @@ class Listing(InRoom):
     start: str | None = Field(default=None, max_length=2000, description="The `next` of an earlier page.")
     direction: Literal["backwards", "forwards"] = "backwards"
     limit: int = Field(default=50, ge=1, le=MAX_LISTED)
+    sender: str | None = Field(default=None, max_length=255, description="Only the messages of this user ID.")
 
 
 class NewMessage(InRoom):
@@ -58,7 +59,7 @@ def list_chats(call: Call, _: Arguments) -> Account:
 def list_messages(call: Call, listing: Listing) -> Page:
     forwards = listing.direction == "forwards"
     return call.connect(_connect).messages(
-        listing.room_id, listing.start, forwards=forwards, limit=listing.limit
+        listing.room_id, listing.start, forwards=forwards, limit=listing.limit, sender=listing.sender
     )
 
 

@@ -16,7 +16,7 @@ from canarium.providers.matrix.models import Account, Message, Page, Receipt
 from canarium.providers.matrix.settings import MatrixTool
 
 _ENCRYPTED = "The room is encrypted, and Canarium sends only plain text. Use an unencrypted room."
-_MESSAGES = json.dumps({"types": ["m.room.message", "m.room.encrypted"]})
+_MESSAGES = {"types": ["m.room.message", "m.room.encrypted"]}
 _YEAR_9999 = 253_402_300_799
 
 _EventId = Annotated[str, Field(pattern=r"^\$[!-~]{1,254}$")]
@@ -77,8 +77,11 @@ class MatrixClient:
     def account(self) -> Account:
         return Account(self.user_id(), _ok(self._request("GET", "joined_rooms")).parse(_Rooms).joined_rooms)
 
-    def messages(self, room_id: str, start: str | None, *, forwards: bool, limit: int) -> Page:
-        query = {"dir": "f" if forwards else "b", "limit": limit, "filter": _MESSAGES}
+    def messages(
+        self, room_id: str, start: str | None, *, forwards: bool, limit: int, sender: str | None
+    ) -> Page:
+        wanted = json.dumps(_MESSAGES | ({"senders": [sender]} if sender else {}))
+        query = {"dir": "f" if forwards else "b", "limit": limit, "filter": wanted}
         reply = self._request(
             "GET", "rooms", room_id, "messages", params=query | ({"from": start} if start else {})
         )

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from canarium.errors import Misconfigured, UnexpectedReply, VerificationFailed
 from canarium.providers.matrix.actions import MAX_LISTED
@@ -8,9 +8,6 @@ from canarium.providers.matrix.settings import MatrixSettings
 from canarium.scenarios.contract import Scenario, Target
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.run import Run
-
-_MAX_FIRST_LOOK = 10_000
-"""The first run in a room has no earlier message to stop at, and must not read all of its history."""
 
 
 class MatrixRoundTrip(Scenario):
@@ -33,11 +30,11 @@ class MatrixRoundTrip(Scenario):
             raise Misconfigured("The account has not joined the room that `matrix_room_id` names.")
         return Target(account.user_id, self.settings.matrix_room_id)
 
+    def bookmark(self, run: Run) -> str:
+        return next((message.event_id for message in _newest_first(run, limit=1)), "")
+
     def exercise(self, run: Run) -> None:
         room_id = run.target.container
-        # If the receipt is lost, cleanup searches back to this event, however busy the room has been since.
-        if newest := next(_newest_first(run, limit=1), None):
-            run.remember("after", newest.event_id)
         self.event_id = run.call("chat.matrix.message.send", room_id=room_id, body=_body(run)).event_id
         run.remember("event", self.event_id)
         run.evidence("event", self.event_id)
@@ -85,31 +82,17 @@ def _read(run: Run, event_id: str) -> Message | None:
 
 
 def _since_start(run: Run) -> Iterator[Message]:
-    """What is newer than the event that the exercise noted. In a room that was empty, that is everything."""
-    if run.earlier_tag:
-        return _since_last_run(run)
-    bookmark = run.recall("after")
-    return takewhile(lambda message: message.event_id != bookmark, _newest_first(run, limit=10))
-
-
-def _since_last_run(run: Run) -> Iterator[Message]:
-    """A whole page, and on to the last run's redacted message, which any late twin of it follows."""
-    has_passed_it = False
-    for count, message in enumerate(islice(_newest_first(run, limit=MAX_LISTED), _MAX_FIRST_LOOK), 1):
-        yield message
-        has_passed_it |= message.redacted and message.sender == run.target.account
-        if has_passed_it and count >= MAX_LISTED:
-            return
+    """The account's messages since the tag's run began, however many. Without a bookmark, that is all of them."""
+    return takewhile(lambda message: message.event_id != run.bookmark, _newest_first(run, limit=10))
 
 
 def _newest_first(run: Run, limit: int) -> Iterator[Message]:
     """Backwards, because on several homeservers nothing ever follows the `start` of the newest page."""
+    ours = {"room_id": run.target.container, "sender": run.target.account}
     start, visited = None, set[str | None]()
     while start not in visited:
         visited.add(start)
-        page: Page = run.call(
-            "chat.matrix.message.list", room_id=run.target.container, start=start, limit=limit
-        )
+        page: Page = run.call("chat.matrix.message.list", **ours, start=start, limit=limit)
         yield from page.messages
         if (start := page.next) is None:
             return
