@@ -17,6 +17,7 @@ BENCHMARKS = [
     "many_scenarios",
     "long_history",
     "large_config",
+    "growth",
     "dashboard",
     "notices",
     "start_up",

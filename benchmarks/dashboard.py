@@ -5,10 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import httpx
-from long_history import prepare, request, serving
-from many_scenarios import write_project
-from measuring import CANARIUM, Comparison, in_turns, process
+from long_history import prepare
+from measuring import CANARIUM, Comparison, in_turns, process, worst
+from projects import Api, api_of, write_project
 
 from canarium.fakes.tracker import FakeTracker
 
@@ -18,15 +17,14 @@ MAX_BYTES = 300_000
 SCENARIO = "/scenarios/tracker1.round.trip"
 
 
-def pages(client: httpx.Client) -> dict[str, str]:
-    (run,) = client.get("/canaries/runs?limit=1&scenario_id=tracker1.round.trip").json()["runs"]
+def pages(api: Api) -> dict[str, str]:
     return {
-        "The front page": "/",
-        "A scenario's page": SCENARIO,
-        "A scenario's failures": f"{SCENARIO}?outcome=failed",
-        "A run's page": f"/runs/{run['run_id']}",
-        "The incidents": "/incidents",
-        "A badge": f"{SCENARIO}/badge.svg",
+        "the front page": "/",
+        "a scenario's page": SCENARIO,
+        "a scenario's failures": f"{SCENARIO}?outcome=failed",
+        "a run's page": f"/runs/{api.latest_run_id(scenario_id='tracker1.round.trip')}",
+        "the incidents": "/incidents",
+        "a badge": f"{SCENARIO}/badge.svg",
     }
 
 
@@ -34,11 +32,11 @@ def side_by_side(
     projects: list[Path], sizes: tuple[int, int], unit: str, max_time: float, repeats: int
 ) -> Iterator[Comparison]:
     with ExitStack() as stack:
-        servers = [stack.enter_context(serving(project, "")) for project in projects]
-        large, small = (pages(client) for client, _ in servers)
+        servers = [stack.enter_context(api_of(project)) for project in projects]
+        large, small = map(pages, servers)
         for label, path in large.items():
-            contenders = [partial(request, *servers[0], path), partial(request, *servers[1], small[label])]
-            if (size := len(servers[0][0].get(path).content)) > MAX_BYTES:
+            contenders = [partial(servers[0].request, path), partial(servers[1].request, small[label])]
+            if (size := len(servers[0].client.get(path).content)) > MAX_BYTES:
                 raise SystemExit(f"{label} is {size:,} bytes with {sizes[0]:,} {unit}.")
             work = f"{label} ({size / 1000:.0f} KB), {sizes[0]:,} {unit}"
             yield Comparison(work, f"{sizes[1]:,} {unit}", *in_turns(contenders, 4 * repeats), max_time)
@@ -49,9 +47,9 @@ def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
         projects = [write_project(folder / f"canaries-{size}", tracker, size) for size in CANARIES]
         for project in projects:
             process(project, CANARIUM, "run", "--direct")
-    yield from side_by_side(projects, CANARIES, "canaries", CANARIES[0] / CANARIES[1], repeats)
+    yield worst(side_by_side(projects, CANARIES, "canaries", CANARIES[0] / CANARIES[1], repeats), "the pages")
 
     projects = [folder / f"runs-{size}" for size in RUNS]
     for project, size in zip(projects, RUNS, strict=True):
         prepare(project, size, "")
-    yield from side_by_side(projects, RUNS, "runs", 1.5, repeats)
+    yield worst(side_by_side(projects, RUNS, "runs", 1.5, repeats), "the pages")

@@ -6,9 +6,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from long_history import request, serving
-from many_scenarios import write_project
 from measuring import CANARIUM, Comparison, call, in_turns, process
+from projects import api_of, write_project
 
 from canarium.fakes.tracker import FakeTracker
 from canarium.runner.assembly import Assembly
@@ -31,11 +30,11 @@ def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
         for project in projects:
             process(project, CANARIUM, "run", "--direct")
     with ExitStack() as stack:
-        servers = [stack.enter_context(serving(project, "")) for project in projects]
+        servers = [stack.enter_context(api_of(project)) for project in projects]
         works = {
             "`check`": [partial(process, project, CANARIUM, "check") for project in projects],
             "`report`": [partial(process, project, CANARIUM, "report") for project in projects],
-            "`/metrics`": [partial(request, *server, "/metrics") for server in servers],
+            "`/metrics`": [partial(server.request, "/metrics") for server in servers],
             "Loading and planning": [partial(call, partial(plan, project)) for project in projects],
         }
         for work, contenders in works.items():

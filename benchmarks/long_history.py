@@ -1,23 +1,20 @@
 """`canarium api` over a million stored runs beside ten thousand, on SQLite and on PostgreSQL."""
 
 import random
-import re
-import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import httpx
 import psycopg
 from alembic import command
 from alembic.config import Config
-from many_scenarios import write_project
-from measuring import CANARIUM, ROOT, Comparison, Cost, call, environment, in_turns, process
+from measuring import CANARIUM, ROOT, Comparison, in_turns, process, worst
+from projects import api_of, write_project
 from sqlalchemy import MetaData, Table, create_engine
 
 from canarium.evidence import migrations
@@ -95,32 +92,19 @@ def prepare(folder: Path, size: int, url: str) -> None:
             connection.execute("VACUUM ANALYZE")  # As autovacuum would have by now.
 
 
-@contextmanager
-def serving(folder: Path, url: str) -> Iterator[tuple[httpx.Client, int]]:
-    argv, variables = [CANARIUM, "api", "--port", "0"], environment(CANARIUM_DATABASE_URL=url)
-    with subprocess.Popen(argv, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with httpx.Client(base_url=server.stdout.readline().split()[-1], trust_env=False) as client:
-                yield client, server.pid
-        finally:
-            server.terminate()
-
-
-def request(client: httpx.Client, pid: int, path: str) -> Cost:
-    seconds = call(lambda: client.get(path).raise_for_status()).seconds
-    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return Cost(seconds, int(peak[1]) / 1024)
-
-
 def compare_stores(folder: Path, name: str, urls: list[str], repeats: int) -> Iterator[Comparison]:
     with ExitStack() as stack:
         servers = []
         for size, url in zip(SIZES, urls, strict=True):
             prepare(project := folder / f"{name}-{size}", size, url)
-            servers.append(stack.enter_context(serving(project, url)))
+            servers.append(stack.enter_context(api_of(project, url)))
+        rows = []
         for label, path in PATHS.items():
-            costs = in_turns([partial(request, *server, path) for server in servers], 10 * repeats)
-            yield Comparison(f"{label}, {name}, {SIZES[0]:,} runs", f"{SIZES[1]:,} runs", *costs, 1.5, 1.5)
+            costs = in_turns([partial(server.request, path) for server in servers], 10 * repeats)
+            rows.append(
+                Comparison(f"{label}, {name}, {SIZES[0]:,} runs", f"{SIZES[1]:,} runs", *costs, 1.5, 1.5)
+            )
+    yield worst(rows, f"{len(rows)} addresses")
 
 
 def compare(folder: Path, repeats: int) -> Iterator[Comparison]:

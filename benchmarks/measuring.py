@@ -5,8 +5,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,6 +57,12 @@ class Comparison:
         )
 
 
+def worst(rows: Iterable[Comparison], of: str) -> Comparison:
+    """One row for several that are alike: one that misses its target, or else the one with the highest ratio."""
+    row = max(rows, key=lambda row: (not row.is_met, row.time))
+    return replace(row, work=f"The worst of {of}: {row.work}")
+
+
 def peer(command: str, *pins: str) -> Path:
     """The command, installed in an environment of its own."""
     home = CACHE / "-".join(pins).replace("==", "-")
@@ -68,18 +74,27 @@ def peer(command: str, *pins: str) -> Path:
 
 def environment(**extra: str) -> dict[str, str]:
     """Every contender keeps its bytecode, however it was installed and whatever the shell says."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    inherited = {
+        k: value for k, value in os.environ.items() if k == "PYTHONPATH" or not k.startswith("PYTHON")
+    }
     return inherited | {"PYTHONPYCACHEPREFIX": str(CACHE / "bytecode")} | extra
 
 
-def process(folder: Path, *command: str | Path, output: str = "output.txt", **variables: str) -> Cost:
-    """The cost of a whole process, which must succeed."""
+def process(
+    folder: Path,
+    *command: str | Path,
+    output: str = "output.txt",
+    statuses: Collection[int] = (0,),
+    **variables: str,
+) -> Cost:
+    """The cost of a whole process, which must exit with one of `statuses` and without a traceback."""
     stopwatch = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), output, *command]
-    done = subprocess.run(stopwatch, cwd=folder, env=environment(**variables), stdout=subprocess.PIPE)
-    if done.returncode:
-        sys.exit(
-            f"{command[0]} exited with status {done.returncode}:\n{(folder / output).read_text()[-2000:]}"
-        )
+    done = subprocess.run(
+        stopwatch, cwd=folder, env=environment(**variables), input="", capture_output=True, text=True
+    )
+    if done.returncode not in statuses or "Traceback" in done.stderr:
+        said = (folder / output).read_text() if (folder / output).is_file() else ""
+        sys.exit(f"{command} exited with status {done.returncode}:\n{said[-2000:]}{done.stderr[-2000:]}")
     return Cost(*map(float, done.stdout.split()))
 
 

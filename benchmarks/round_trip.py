@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import yaml
-from many_scenarios import write_project
 from measuring import CANARIUM, ROOT, Comparison, Cost, in_turns, peer, process
+from projects import write_project
 
 from canarium.fakes.tracker import FakeTracker
 
