@@ -21,6 +21,7 @@ from canarium.api.problems import explain_errors
 from canarium.api.status import RECENT_RUNS, ServiceStatus, build_status
 from canarium.errors import did_you_mean
 from canarium.evidence.intents import IntentRecord, list_intents
+from canarium.flows.states import flow_states
 from canarium.reports.capabilities import CapabilityResolver
 from canarium.runner.assembly import Assembly
 
@@ -72,11 +73,11 @@ def _routes(assembly: Assembly) -> APIRouter:
     def capabilities(workspace: Name = None) -> Capabilities | Snapshot:
         """Every workspace's snapshot, or one workspace's alone. A snapshot grants nothing."""
         if workspace is None:
-            return resolver.resolve(current(steps=False))
+            return resolver.resolve(flow_states(assembly.config))
         if workspace not in assembly.config.workspaces:
             advice = did_you_mean(workspace, assembly.config.workspaces)
             raise HTTPException(404, f"There is no workspace {workspace!r}.{advice}")
-        return resolver.resolve(current(steps=False), [workspace]).workspaces[0]
+        return resolver.resolve(flow_states(assembly.config), [workspace]).workspaces[0]
 
     @router.get("/actions")
     def actions(workspace: Name = None, limit: Limit = 100) -> Actions:
@@ -89,7 +90,7 @@ def _routes(assembly: Assembly) -> APIRouter:
         if wants_page(request):
             return system_page(Visit(assembly, request), resolver, started_at)
         report = current(RECENT_RUNS)
-        return build_status(assembly, report, resolver.resolve(report), started_at)
+        return build_status(assembly, report, resolver.resolve(flow_states(assembly.config)), started_at)
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     def metrics() -> Response:

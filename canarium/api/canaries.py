@@ -15,6 +15,7 @@ from canarium.reports.history import DEFAULT_LIMIT, MAX_LIMIT, RunsPage, find_ru
 from canarium.reports.incidents import Incident, list_incidents
 from canarium.reports.report import Report, build_report
 from canarium.reports.scenario import ScenarioDetail, scenario_detail
+from canarium.reports.view import FlowStates
 from canarium.runner.assembly import Assembly
 
 Limit = Annotated[int, Query(ge=1, le=MAX_LIMIT)]
@@ -31,13 +32,29 @@ class Incidents(BaseModel):
     incidents: list[Incident]
 
 
+def target(assembly: Assembly, profile: str | None) -> str | None:
+    try:
+        return None if profile is None else assembly.target(profile)
+    except ConfigError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+def no_such_scenario(assembly: Assembly, scenario_id: str) -> HTTPException:
+    return HTTPException(
+        404, f"There is no such scenario.{did_you_mean(scenario_id, assembly.catalog.declared)}"
+    )
+
+
+def known_run(assembly: Assembly, run_id: str, states: FlowStates | None) -> RunRecord:
+    if found := find_run(assembly, run_id, states):
+        return found
+    raise HTTPException(404, "There is no such run. It may have been pruned.")
+
+
 def current_report(
     assembly: Assembly, limit: int = 1, profile: str | None = None, *, steps: bool = True
 ) -> Report:
-    try:
-        profile = profile if profile is None else assembly.target(profile)
-    except ConfigError as error:
-        raise HTTPException(404, str(error)) from None
+    profile = target(assembly, profile)
     # Looked up each time, since `serve` may start or stop while this process lives.
     return build_report(
         assembly, limit=limit, profile=profile, steps=steps, flow_states=flow_states(assembly.config)
@@ -83,18 +100,15 @@ def canary_routes(assembly: Assembly) -> APIRouter:
     @router.get("/runs/{run_id}")
     def run(run_id: str) -> RunRecord:
         """One run, with its steps."""
-        if found := find_run(assembly, run_id, flow_states(assembly.config)):
-            return found
-        raise HTTPException(404, "There is no such run. It may have been pruned.")
+        return known_run(assembly, run_id, flow_states(assembly.config))
 
     @router.get("/scenarios/{scenario_id}")
     def scenario(scenario_id: str, profile: Name = None) -> ScenarioDetail:
         """One scenario on each of its targets, with its latest incidents and runs."""
-        report = current_report(assembly, profile=profile)
-        if found := scenario_detail(assembly, report, scenario_id, profile, flow_states(assembly.config)):
+        states = flow_states(assembly.config)
+        if found := scenario_detail(assembly, scenario_id, target(assembly, profile), states):
             return found
-        advice = did_you_mean(scenario_id, assembly.catalog.declared)
-        raise HTTPException(404, f"There is no such scenario.{advice}")
+        raise no_such_scenario(assembly, scenario_id)
 
     @router.get("/incidents")
     def incidents(scenario_id: Name = None, profile: Name = None, limit: Limit = DEFAULT_LIMIT) -> Incidents:

@@ -9,7 +9,8 @@ from typing import get_args
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from canarium.reports.report import Report, Status
+from canarium.reports.canaries import Status
+from canarium.reports.report import Report
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from canarium.evidence.verdicts import Outcome
-from canarium.reports.report import ScenarioReport
+from canarium.reports.canaries import ScenarioReport
 from canarium.runner.phases import CANCELLED
 
 WORST_FIRST = ("regressed", "failing", "stale", "never_run", "not_established", "passing")

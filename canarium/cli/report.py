@@ -9,8 +9,9 @@ from canarium.cli.options import config_option, json_option, load, profile_optio
 from canarium.cli.tables import print_table, printable, when
 
 if TYPE_CHECKING:
+    from canarium.reports.canaries import ScenarioReport
     from canarium.reports.incidents import Incident
-    from canarium.reports.report import Report, ScenarioReport
+    from canarium.reports.report import Report
     from canarium.reports.uptime import Uptime
 
 

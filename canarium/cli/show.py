@@ -12,7 +12,7 @@ from canarium.errors import ConfigError, did_you_mean
 
 if TYPE_CHECKING:
     from canarium.evidence.runs import RunRecord
-    from canarium.reports.report import ScenarioReport
+    from canarium.reports.canaries import ScenarioReport
     from canarium.reports.scenario import ScenarioDetail
     from canarium.runner.assembly import Assembly
 
@@ -29,7 +29,6 @@ def command(name: str, profile: str | None, as_json: bool, config: str | None) -
     """
     from canarium.flows.states import flow_states
     from canarium.reports.history import find_run
-    from canarium.reports.report import build_report
     from canarium.reports.scenario import scenario_detail
 
     assembly = load(config)
@@ -37,8 +36,7 @@ def command(name: str, profile: str | None, as_json: bool, config: str | None) -
     if run := find_run(assembly, name, states):
         click.echo(run.model_dump_json(indent=2)) if as_json else _print_run(assembly, run)
         return
-    report = build_report(assembly, limit=1, profile=profile, flow_states=states)
-    if not (detail := scenario_detail(assembly, report, name, profile, states)):
+    if not (detail := scenario_detail(assembly, name, profile, states)):
         advice = did_you_mean(name, assembly.catalog.declared) or " `canarium runs` lists the runs on record."
         raise ConfigError(f"No scenario, and no single run, has the ID {name!r}.{advice}")
     click.echo(detail.model_dump_json(indent=2)) if as_json else _print_scenario(assembly, detail)

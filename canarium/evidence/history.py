@@ -1,18 +1,22 @@
 """Finding runs. Each query goes by one index, so none slows as history grows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any, TypeVar
 
-from sqlalchemy import tuple_
-from sqlalchemy.orm import load_only
+from sqlalchemy import Row, Select, bindparam, tuple_
 from sqlmodel import Session, col, select
 
 from canarium.evidence.columns import Unindexed
+from canarium.evidence.leftovers import Pair
 from canarium.evidence.runs import RunRecord
+from canarium.evidence.scope import Names, of_scenarios, scope
 from canarium.evidence.store import owner_of
 from canarium.evidence.tables import RunRow, StandingRow
 from canarium.evidence.verdicts import Outcome
+
+QueryT = TypeVar("QueryT", bound=Select[Any])
 
 _LOWEST_ID = "00000000-0000-0000-0000-000000000000"
 _HIGHEST_ID = _LOWEST_ID.replace("0", "f")
@@ -39,28 +43,18 @@ def find_runs(
     limit: int,
     before: int | None = None,
     among: Collection[str] | None = None,
-    only: Collection[str] = (),
 ) -> list[RunRow]:
-    """Newest first. `before` is the ID of the last row of the previous page, and `among` holds run IDs.
-
-    `only` names the columns to read, if not all are wanted.
-    """
-    given = {"scenario_id": wanted.scenario_id, "target_profile": wanted.profile, "outcome": wanted.outcome}
-    equal = {name: value for name, value in given.items() if value is not None} | {"owner": owner_of(session)}
+    """Newest first. `before` is the ID of the last row of the previous page, and `among` holds run IDs."""
+    equal = scope(session, wanted.scenario_id, wanted.profile) | (
+        {"outcome": wanted.outcome} if wanted.outcome else {}
+    )
     indexed = () if among is not None else _index_for(wanted)
-    query = select(RunRow).limit(limit)
-    if only:
-        query = query.options(load_only(*(getattr(RunRow, name) for name in only)))
-    for name, value in equal.items():
-        column = getattr(RunRow, name)
-        if name not in indexed:
-            query = query.where(Unindexed(column) == value)
-        elif session.get_bind().dialect.name == "postgresql":
-            # Given `=`, it walks back by ID through every run since the last that matches. This spelling
-            # keeps the column in the sort key, which only its own index can supply.
-            query = query.where(column.in_([value, value])).order_by(column.desc())
-        else:
-            query = query.where(column == value)
+    sifted = (
+        Unindexed(getattr(RunRow, name)) == value for name, value in equal.items() if name not in indexed
+    )
+    query = _by_index(
+        session, select(RunRow).where(*sifted).limit(limit), {name: equal[name] for name in indexed}
+    )
     if among is not None:
         query = query.where(col(RunRow.run_id).in_(among))
 
@@ -79,6 +73,19 @@ def find_runs(
     return list(session.exec(query.order_by(row_id.desc())))
 
 
+def latest_runs(
+    session: Session, pairs: Iterable[Pair], limit: int, columns: Iterable[str]
+) -> dict[Pair, Sequence[Row[Any]]]:
+    """These columns of each pair's latest runs, newest first."""
+    # One statement for all, since building it costs more than running it.
+    query = select(*(getattr(RunRow, name) for name in columns)).where(
+        Unindexed(RunRow.owner) == owner_of(session)
+    )
+    query = _by_index(session, query, {"scenario_id": bindparam("of"), "target_profile": bindparam("on")})
+    query = query.order_by(col(RunRow.id).desc()).limit(limit)
+    return {pair: session.connection().execute(query, {"of": pair[0], "on": pair[1]}).all() for pair in pairs}
+
+
 def runs_named(session: Session, prefix: str, limit: int = 1) -> list[RunRow]:
     """The runs whose ID is this, or begins with it."""
     # A range of whole IDs, which any collation puts in the same order.
@@ -89,10 +96,12 @@ def runs_named(session: Session, prefix: str, limit: int = 1) -> list[RunRow]:
     return list(session.exec(query.limit(limit)))
 
 
-def standing_runs(session: Session, *, steps: bool) -> list[RunRecord]:
+def standing_runs(session: Session, names: Names = None, *, steps: bool) -> list[RunRecord]:
     """Each standing's latest run, and its latest pass or failure."""
     pointers = (StandingRow.latest_run_id, StandingRow.evidence_run_id)
-    latest, evidence = (select(pointer).filter_by(owner=owner_of(session)) for pointer in pointers)
+    latest, evidence = (
+        select(pointer).where(of_scenarios(session, StandingRow, names)) for pointer in pointers
+    )
     columns = [getattr(RunRow, name) for name in RunRecord.model_fields if steps or name != "steps"]
     rows = session.connection().execute(
         select(*columns).where(col(RunRow.run_id).in_(latest.union_all(evidence)))
@@ -104,6 +113,19 @@ def pass_before(session: Session, run: RunRow) -> RunRow | None:
     """The last pass of the same scenario on the same profile."""
     wanted = RunFilter(scenario_id=run.scenario_id, profile=run.target_profile, outcome=Outcome.PASSED)
     return next(iter(find_runs(session, wanted, 1, run.id)), None)
+
+
+def _by_index(session: Session, query: QueryT, equal: Mapping[str, object]) -> QueryT:
+    """Narrow the query by the leading columns of one index, in a way that makes the database use it."""
+    for name, value in equal.items():
+        column = getattr(RunRow, name)
+        if session.get_bind().dialect.name == "postgresql":
+            # Given `=`, it walks back by ID through every run since the last that matches. This spelling
+            # keeps the column in the sort key, which only its own index can supply.
+            query = query.where(column.in_([value, value])).order_by(column.desc())
+        else:
+            query = query.where(column == value)
+    return query
 
 
 def _index_for(wanted: RunFilter) -> tuple[str, ...]:

@@ -1,10 +1,12 @@
 """Incidents: each lasts from the failure that starts a regression to its recovery."""
 
+from collections.abc import Container
 from datetime import datetime
+from itertools import islice
 
 from sqlmodel import Session, col, select
 
-from canarium.evidence.store import owner_of
+from canarium.evidence.scope import Names, of_scenarios, scope
 from canarium.evidence.tables import IncidentRow, RunRow
 from canarium.evidence.verdicts import Outcome
 
@@ -37,9 +39,9 @@ def extend_incident(incident: IncidentRow, run: RunRow, now: datetime) -> None:
         incident.failed_runs, incident.last_run_id = incident.failed_runs + 1, run.run_id
 
 
-def open_incidents(session: Session) -> list[IncidentRow]:
+def open_incidents(session: Session, names: Names = None) -> list[IncidentRow]:
     """Oldest first."""
-    query = select(IncidentRow).filter_by(owner=owner_of(session), ended_at=None)
+    query = select(IncidentRow).filter_by(ended_at=None).where(of_scenarios(session, IncidentRow, names))
     return sorted(session.exec(query), key=lambda incident: incident.id or 0)
 
 
@@ -47,6 +49,18 @@ def recent_incidents(
     session: Session, scenario_id: str | None = None, profile: str | None = None, limit: int = 20
 ) -> list[IncidentRow]:
     """Open or ended, newest first."""
-    wanted = {"owner": owner_of(session), "scenario_id": scenario_id, "target_profile": profile}
-    query = select(IncidentRow).filter_by(**{k: v for k, v in wanted.items() if v is not None})
+    query = select(IncidentRow).filter_by(**scope(session, scenario_id, profile))
     return list(session.exec(query.order_by(col(IncidentRow.id).desc()).limit(limit)))
+
+
+def ended_incidents(session: Session, pairs: Container[tuple[str, str]], limit: int) -> list[IncidentRow]:
+    """Of these scenarios and profiles, the last to end first."""
+    ended_at = col(IncidentRow.ended_at)
+    keys = select(IncidentRow.id, IncidentRow.scenario_id, IncidentRow.target_profile)
+    keys = keys.filter_by(**scope(session)).where(ended_at.is_not(None)).order_by(ended_at.desc())
+    # Sifted here, since there can be more pairs than a statement takes values.
+    with session.connection().execute(keys.execution_options(yield_per=limit)) as rows:
+        ids = list(islice((row_id for row_id, name, profile in rows if (name, profile) in pairs), limit))
+    return list(
+        session.exec(select(IncidentRow).where(col(IncidentRow.id).in_(ids)).order_by(ended_at.desc()))
+    )

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, delete, func, insert, select, update
 
 from canarium.evidence.intents import resolve_canary_intents
 from canarium.evidence.leftover_tables import LeftoverRow, SearchesRow
+from canarium.evidence.scope import scope
 from canarium.evidence.store import owner_of, utc_now
 from canarium.evidence.trails import Searches, Trail
 
@@ -99,11 +100,13 @@ class LeftoverRecord(BaseModel):
     hint: str | None
 
 
-def open_leftovers(session: Session, pair: Pair | None = None) -> list[Leftover]:
-    """This config's, oldest first."""
-    query = select(LeftoverRow).filter_by(owner=owner_of(session)).order_by(col(LeftoverRow.created_at))
-    if pair:
-        query = query.filter_by(scenario_id=pair[0], target_profile=pair[1])
+def open_leftovers(
+    session: Session, pair: tuple[str | None, str | None] = (None, None), run_id: str | None = None
+) -> list[Leftover]:
+    """This config's, oldest first. None in `pair` stands for any."""
+    query = select(LeftoverRow).filter_by(**scope(session, *pair)).order_by(col(LeftoverRow.created_at))
+    if run_id:
+        query = query.filter_by(run_id=run_id)
     return [Leftover.model_validate(row) for row in session.connection().execute(query)]
 
 

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, insert, select, update
 
 from canarium.errors import Crashed
 from canarium.evidence.incidents import follow_incident
+from canarium.evidence.scope import Names, of_scenarios
 from canarium.evidence.steps import Step
 from canarium.evidence.store import owner_of
 from canarium.evidence.tables import RunRow, StandingRow
@@ -65,8 +66,8 @@ def save_run(session: Session, run: RunRow) -> int:
     return run.id
 
 
-def standings(session: Session) -> list[StandingRow]:
-    return list(session.exec(select(StandingRow).filter_by(owner=owner_of(session))))
+def standings(session: Session, names: Names = None) -> list[StandingRow]:
+    return list(session.exec(select(StandingRow).where(of_scenarios(session, StandingRow, names))))
 
 
 def find_standing(session: Session, scenario_id: str, profile: str) -> StandingRow | None:

@@ -13,6 +13,7 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, insert, select
 
+from canarium.evidence.scope import Names, of_scenarios, scope
 from canarium.evidence.store import owner_of
 from canarium.evidence.tables import StandingRow, TallyRow
 from canarium.evidence.verdicts import Outcome
@@ -62,7 +63,7 @@ def duration_key(seconds: float) -> str:
     return str(round(float(f"{seconds * 1000:.2g}")))
 
 
-def first_tallies(session: Session, since: datetime) -> dict[tuple[str, str], Counts]:
+def first_tallies(session: Session, since: datetime, names: Names = None) -> dict[tuple[str, str], Counts]:
     """For each scenario and profile with evidence since then, its counts before that evidence."""
     other = aliased(TallyRow)
     first = (
@@ -73,23 +74,24 @@ def first_tallies(session: Session, since: datetime) -> dict[tuple[str, str], Co
         .order_by(col(other.at))
         .limit(1)
     )
-    ids = select(first.scalar_subquery()).select_from(StandingRow).filter_by(owner=owner_of(session))
+    ids = (
+        select(first.scalar_subquery())
+        .select_from(StandingRow)
+        .where(of_scenarios(session, StandingRow, names))
+    )
     columns = select(TallyRow.scenario_id, TallyRow.target_profile, TallyRow.outcomes, TallyRow.durations)
-    return {
-        (scenario_id, profile): Counts(outcomes, durations)
-        for scenario_id, profile, outcomes, durations in session.exec(
-            columns.where(col(TallyRow.id).in_(ids))
-        )
-    }
+    rows = session.exec(columns.where(col(TallyRow.id).in_(ids)))
+    return {(name, profile): Counts(outcomes, durations) for name, profile, outcomes, durations in rows}
 
 
 def tallies_at(
     session: Session, scenario_id: str, profile: str, moments: Sequence[datetime]
 ) -> list[Counts | None]:
     """One scenario's counts at each of these whole hours. None where it has had no evidence since."""
-    own = select(TallyRow).filter_by(owner=owner_of(session), scenario_id=scenario_id, target_profile=profile)
-    firsts = (own.where(col(TallyRow.at) >= at).order_by(col(TallyRow.at)).limit(1) for at in moments)
-    return [Counts.of(row) if (row := session.exec(first).first()) else None for first in firsts]
+    own = select(TallyRow.outcomes, TallyRow.durations).filter_by(**scope(session, scenario_id, profile))
+    first = own.where(col(TallyRow.at) >= bindparam("since")).order_by(col(TallyRow.at)).limit(1)
+    rows = (session.connection().execute(first, {"since": at}).first() for at in moments)
+    return [Counts(*row) if row else None for row in rows]
 
 
 def _hour(moment: datetime) -> int:

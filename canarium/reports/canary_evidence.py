@@ -1,7 +1,7 @@
 """What the canaries say of a capability on one tool. A pass on staging says nothing of production."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from canarium.actions.capabilities import Finding, State
@@ -9,16 +9,22 @@ from canarium.actions.descriptors import HostActionDescriptor
 from canarium.errors import ConfigError
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.verdicts import Outcome
-from canarium.reports.report import Report, ScenarioReport
+from canarium.reports.canaries import ScenarioReport, read_canaries
+from canarium.reports.view import FlowStates, reading
 from canarium.runner.assembly import Assembly
 from canarium.runner.revisions import tool_revisions
 
 
 class CanaryEvidence:
-    def __init__(self, assembly: Assembly, report: Report) -> None:
+    def __init__(
+        self, assembly: Assembly, descriptors: Iterable[HostActionDescriptor], flow_states: FlowStates | None
+    ) -> None:
         self._assembly = assembly
+        names = {name for descriptor in descriptors for name in self.canaries(descriptor).values()}
+        with reading(assembly.store, flow_states) as (session, view):
+            entries = read_canaries(assembly, session, view, names, steps=False).entries
         self._entries: dict[str, list[ScenarioReport]] = defaultdict(list)
-        for entry in report.scenarios:
+        for entry in entries:
             self._entries[entry.id].append(entry)
         self._places = tool_revisions(assembly.config, assembly.config.tools)
 

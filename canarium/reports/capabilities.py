@@ -16,7 +16,7 @@ from canarium.actions.descriptors import HostActionDescriptor
 from canarium.actions.permission import Permission
 from canarium.actions.probes import PROBE_SECONDS, Probe, Prober
 from canarium.reports.canary_evidence import CanaryEvidence
-from canarium.reports.report import Report
+from canarium.reports.view import FlowStates
 from canarium.runner.assembly import Assembly
 
 
@@ -32,7 +32,10 @@ class CapabilityResolver:
         self._descriptors = [d for _, d in sorted(assembly.catalog.descriptors.items()) if d.tool_name]
 
     def resolve(
-        self, report: Report, workspaces: Sequence[str] | None = None, patience: float | None = None
+        self,
+        flow_states: FlowStates | None = None,
+        workspaces: Sequence[str] | None = None,
+        patience: float | None = None,
     ) -> Capabilities:
         """For these workspaces, or for all that are configured. `patience` cuts the wait for probes short."""
         names = sorted(self._assembly.config.workspaces) if workspaces is None else workspaces
@@ -43,7 +46,7 @@ class CapabilityResolver:
         probed = self._prober.findings(
             (probe for pairs in permissions.values() for pair in pairs for probe in _probes(*pair)), patience
         )
-        evidence = CanaryEvidence(self._assembly, report)
+        evidence = CanaryEvidence(self._assembly, self._descriptors, flow_states)
         snapshots = []
         for name, pairs in permissions.items():
             capabilities = []
@@ -55,7 +58,7 @@ class CapabilityResolver:
             snapshots.append(
                 Snapshot(
                     workspace=name,
-                    generated_at=report.summary.generated_at,
+                    generated_at=self._assembly.store.now(),
                     summary=tally(capabilities),
                     capabilities=capabilities,
                 )

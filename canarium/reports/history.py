@@ -1,18 +1,19 @@
 """Past runs: a page of them, or one with what led up to it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter
 
 from canarium.config.settings import Duration
-from canarium.evidence.history import RunFilter, find_runs, pass_before, runs_named
+from canarium.evidence.history import RunFilter, find_runs, latest_runs, pass_before, runs_named
 from canarium.evidence.leftovers import Pair
 from canarium.evidence.runs import RunRecord
-from canarium.reports.view import FlowStates, ask_prefect, view_of
+from canarium.reports.view import FlowStates, reading
 from canarium.runner.assembly import Assembly
 
 DEFAULT_LIMIT = 50
@@ -42,6 +43,9 @@ class Mark(NamedTuple):
         return sum(self.phase_seconds.values())
 
 
+_MARKED = attrgetter(*Mark._fields)
+
+
 def parse_moment(text: str, now: datetime) -> datetime:
     """A time, a date, or a duration before now. Without a zone it is UTC. Raises `ValueError`."""
     text = text.strip()
@@ -66,9 +70,7 @@ def list_runs(
     flow_states: FlowStates | None = None,
 ) -> RunsPage:
     wanted = wanted or RunFilter()
-    states, _ = ask_prefect(assembly.store, flow_states)
-    with assembly.store.read() as session:
-        view = view_of(assembly.store, session, states)
+    with reading(assembly.store, flow_states) as (session, view):
         rows = find_runs(session, wanted, limit + 1, cursor)
         # A dead run has no outcome in the store until a sweep settles it.
         if dead := [name for name, run in view.dead.items() if run.outcome == wanted.outcome]:
@@ -82,25 +84,28 @@ def recent_marks(
     assembly: Assembly, pairs: Iterable[Pair], limit: int, flow_states: FlowStates | None = None
 ) -> dict[Pair, list[Mark]]:
     """Each pair's latest runs, newest first."""
-    states, _ = ask_prefect(assembly.store, flow_states)
-    marks = {}
-    with assembly.store.read() as session:
-        dead = view_of(assembly.store, session, states).dead
-        for name, profile in pairs:
-            rows = find_runs(session, RunFilter(scenario_id=name, profile=profile), limit, only=Mark._fields)
-            settled = (dead.get(row.run_id, row) for row in rows)
-            marks[name, profile] = [Mark(*(getattr(row, key) for key in Mark._fields)) for row in settled]
-    return marks
+    with reading(assembly.store, flow_states) as (session, view):
+        return {
+            pair: [Mark(*_MARKED(view.dead.get(row.run_id, row))) for row in rows]
+            for pair, rows in latest_runs(session, pairs, limit, Mark._fields).items()
+        }
+
+
+def runs_by_id(
+    assembly: Assembly, run_ids: Collection[str], flow_states: FlowStates | None = None
+) -> dict[str, RunRecord]:
+    with reading(assembly.store, flow_states) as (session, view):
+        rows = find_runs(session, RunFilter(), len(run_ids), among=run_ids)
+        return {run.run_id: run for run in view.records(rows)}
 
 
 def find_run(assembly: Assembly, run_id: str, flow_states: FlowStates | None = None) -> RunRecord | None:
     """By its ID, or by eight or more of its first characters if no other run shares them."""
     if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
         return None
-    states, _ = ask_prefect(assembly.store, flow_states)
-    with assembly.store.read() as session:
+    with reading(assembly.store, flow_states) as (session, view):
         rows = runs_named(session, run_id, limit=2)
-        return view_of(assembly.store, session, states).records(rows)[0] if len(rows) == 1 else None
+        return view.records(rows)[0] if len(rows) == 1 else None
 
 
 def last_pass_before(assembly: Assembly, run: RunRecord) -> RunRecord | None:

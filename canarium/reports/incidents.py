@@ -1,14 +1,15 @@
 """Incidents as people read them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from canarium.evidence.incidents import recent_incidents
+from canarium.evidence.incidents import ended_incidents, recent_incidents
+from canarium.evidence.leftovers import Pair
 from canarium.evidence.mutes import Mute, active_mutes, mute_of
 from canarium.evidence.tables import IncidentRow
-from canarium.reports.view import FlowStates, ask_prefect, pair_of, view_of
+from canarium.reports.view import FlowStates, pair_of, reading
 from canarium.runner.assembly import Assembly
 
 
@@ -43,9 +44,8 @@ def list_incidents(
     flow_states: FlowStates | None = None,
 ) -> list[Incident]:
     """Open or ended, newest first."""
-    states, _ = ask_prefect(assembly.store, flow_states)
-    with assembly.store.read() as session:
-        changed = view_of(assembly.store, session, states).incidents
+    with reading(assembly.store, flow_states) as (session, view):
+        changed = view.incidents
         rows = [
             row
             for row in recent_incidents(session, scenario_id, profile, limit)
@@ -59,3 +59,9 @@ def list_incidents(
         rows.sort(key=lambda row: row.started_at, reverse=True)
         mutes = active_mutes(session, assembly.store.now())
         return [incident_of(row, mutes) for row in rows[:limit]]
+
+
+def list_recoveries(assembly: Assembly, pairs: Container[Pair], limit: int) -> list[Incident]:
+    """The ended incidents of these scenarios and profiles, the last to end first."""
+    with assembly.store.read() as session:
+        return [incident_of(row, ()) for row in ended_incidents(session, pairs, limit)]

@@ -11,6 +11,7 @@ from sqlmodel import Session
 
 from canarium.evidence.leftovers import Pair
 from canarium.evidence.runs import find_standing
+from canarium.evidence.scope import Names
 from canarium.evidence.tables import StandingRow
 from canarium.evidence.tallies import Counts, first_tallies, tallies_at
 from canarium.evidence.verdicts import Outcome
@@ -33,9 +34,9 @@ NO_UPTIME = dict.fromkeys(WINDOWS, Uptime())
 
 
 def uptimes(
-    session: Session, standings: Iterable[StandingRow], now: datetime
+    session: Session, standings: Iterable[StandingRow], now: datetime, names: Names
 ) -> dict[Pair, dict[str, Uptime]]:
-    before = {name: first_tallies(session, now - span) for name, span in WINDOWS.items()}
+    before = {name: first_tallies(session, now - span, names) for name, span in WINDOWS.items()}
     found = {}
     for standing in standings:
         pair, total = pair_of(standing), Counts.of(standing)

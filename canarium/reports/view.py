@@ -1,6 +1,7 @@
 """The store as it will be once a sweep has settled the runs that died. Reading never writes."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,6 +11,7 @@ from canarium.evidence.incidents import begin_incident, extend_incident, open_in
 from canarium.evidence.leases import live_leases, this_machine
 from canarium.evidence.leftovers import Pair
 from canarium.evidence.runs import RunRecord, apply_verdict, find_standing, unfinished
+from canarium.evidence.scope import Names
 from canarium.evidence.store import Store
 from canarium.evidence.tables import IncidentRow, RunRow, StandingRow
 from canarium.evidence.verdicts import Verdict
@@ -25,6 +27,7 @@ _ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 @dataclass
 class View:
+    prefect: PrefectStatus
     running: dict[str, str] = field(default_factory=dict)
     """Each live run's ID and profile."""
     dead: dict[str, RunRow] = field(default_factory=dict)
@@ -36,16 +39,25 @@ class View:
     def records(self, rows: Iterable[RunRow]) -> list[RunRecord]:
         return [RunRecord.model_validate(self.dead.get(row.run_id, row)) for row in rows]
 
-    def open_incidents(self, session: Session) -> list[IncidentRow]:
+    def open_incidents(self, session: Session, names: Names = None) -> list[IncidentRow]:
         """Oldest first."""
-        return list(({pair_of(row): row for row in open_incidents(session)} | self.incidents).values())
+        rows = {pair_of(row): row for row in open_incidents(session, names)} | self.incidents
+        return [row for row in rows.values() if names is None or row.scenario_id in names]
 
 
 def pair_of(row: RunRow | StandingRow | IncidentRow) -> Pair:
     return row.scenario_id, row.target_profile
 
 
-def ask_prefect(store: Store, flow_states: FlowStates | None) -> tuple[Mapping[str, str], PrefectStatus]:
+@contextmanager
+def reading(store: Store, flow_states: FlowStates | None) -> Iterator[tuple[Session, View]]:
+    """One consistent look at the store, and what the dead runs change in it."""
+    states, prefect = _ask_prefect(store, flow_states)
+    with store.read() as session:
+        yield session, _view_of(store, session, states, prefect)
+
+
+def _ask_prefect(store: Store, flow_states: FlowStates | None) -> tuple[Mapping[str, str], PrefectStatus]:
     """Asked outside any transaction, and before the rows are read: a flow that ended has its verdict by then."""
     if flow_states is None:
         return {}, "not_used"
@@ -55,8 +67,8 @@ def ask_prefect(store: Store, flow_states: FlowStates | None) -> tuple[Mapping[s
     return ({}, "unreachable") if states is None else (states, "reachable")
 
 
-def view_of(store: Store, session: Session, states: Mapping[str, str]) -> View:
-    view, runs = View(), unfinished(session)
+def _view_of(store: Store, session: Session, states: Mapping[str, str], prefect: PrefectStatus) -> View:
+    view, runs = View(prefect), unfinished(session)
     leases = {lease.token: lease for lease in live_leases(store, session)} if runs else {}
     for run in runs:
         lease = leases.get(run.lease_token)
@@ -79,7 +91,7 @@ def _bury(view: View, session: Session, run: RunRow, verdict: Verdict) -> None:
     apply_verdict(run, view.standings[pair], verdict, at)
     if run.starts_regression:
         view.incidents[pair] = begin_incident(run, standing.last_passed_at, at)
-    for incident in [] if run.starts_regression else view.open_incidents(session):
+    for incident in [] if run.starts_regression else view.open_incidents(session, [run.scenario_id]):
         if pair_of(incident) == pair:
             view.incidents[pair] = IncidentRow(**incident.model_dump())
             extend_incident(view.incidents[pair], run, at)

@@ -11,11 +11,12 @@ import pytest
 from sqlalchemy import Engine, event
 
 from canarium import hookimpl
-from canarium.api.dashboard.overview import FRONT_INCIDENTS, MAX_ROWS
+from canarium.api.dashboard.overview import FRONT_INCIDENTS, INCIDENTS, MAX_ROWS
 from canarium.api.dashboard.run import RETRIED_WITHIN_RUNS
 from canarium.errors import ProviderError
 from canarium.evidence.history import RunFilter, find_runs
-from canarium.evidence.tables import RunRow
+from canarium.evidence.runs import standing_of
+from canarium.evidence.tables import IncidentRow, RunRow
 from canarium.fakes.server import FakeServer, json_response
 from canarium.flows.endpoint import Endpoint, announce, serving
 from canarium.ports import free_port
@@ -231,22 +232,38 @@ def test_a_thousand_canaries_come_in_pages_under_300_kb(shelf, canary):
     assert 'rel="next"' in second.text and 'rel="next"' not in last.text
 
 
-def test_the_database_works_no_harder_for_a_long_history(shelf, canary):
-    steps = []
+def costs(canary, paths):
+    """The size of each answer, and the steps that SQLite takes for it."""
+    steps, found = [], {}
 
     def count_steps(connection, _):
         connection.set_progress_handler(lambda: steps.append(1), 1)
 
-    def costs():
-        found = {}
+    event.listen(Engine, "connect", count_steps)
+    try:
         with api_of(canary) as api:
             api.get("/")
             for path in paths:
                 steps.clear()
                 found[path, "bytes"] = len(api.get(path, headers=BROWSER).raise_for_status().content)
                 found[path, "steps"] = len(steps)
-        return found
+    finally:
+        event.remove(Engine, "connect", count_steps)
+    assert all(found.values())
+    return found
 
+
+def add_ended_incidents(canary, times, scenario_id):
+    with canary.assembly() as assembly, assembly.store.write() as session:
+        now, runs = (
+            assembly.store.now(),
+            dict.fromkeys(("first_run_id", "last_run_id", "recovery_run_id"), "0"),
+        )
+        pair = {"scenario_id": scenario_id, "target_profile": "test"}
+        session.add_all(IncidentRow(started_at=now, ended_at=now, **pair, **runs) for _ in range(times))
+
+
+def test_the_database_works_no_harder_for_a_long_history(shelf, canary):
     canary.run()
     shelf.before["put"] = ProviderError()
     old = canary.run(prefect_flow_run_id="1234")
@@ -255,12 +272,35 @@ def test_the_database_works_no_harder_for_a_long_history(shelf, canary):
     paths = ["/", "/incidents", "/leftovers", "/status", f"/runs/{old.run_id}", f"{SCENARIO}/badge.svg"]
     paths += [SCENARIO + query for query in ("", "?outcome=failed", "?cursor=50", "?since=1h")]
     repeat_last_run(canary, RETRIED_WITHIN_RUNS)
-    event.listen(Engine, "connect", count_steps)
-    try:
-        short = costs()
-        repeat_last_run(canary, 2000)
-        long = costs()
-    finally:
-        event.remove(Engine, "connect", count_steps)
-    assert all(short.values())
+    add_ended_incidents(canary, 2 * INCIDENTS, "shelf.round.trip")
+    short = costs(canary, paths)
+    repeat_last_run(canary, 2000)
+    add_ended_incidents(canary, 500, "shelf.round.trip")
+    long = costs(canary, paths)
     assert long == pytest.approx(short, rel=0.05)
+
+
+def test_the_database_works_no_harder_for_one_canary_among_many(canary):
+    def add_others(numbers):
+        with canary.assembly() as assembly, assembly.store.write() as session:
+            for number in numbers:
+                standing_of(session, f"tracker.copy{number}", "test", assembly.store.now())
+
+    canary.run()
+    paths = [SCENARIO, f"{SCENARIO}/badge.svg", f"/canaries{SCENARIO}", "/leftovers", "/capabilities"]
+    add_others(range(2))
+    few = costs(canary, paths)
+    add_others(range(2, 200))
+    assert costs(canary, paths) == pytest.approx(few, rel=0.05)
+
+
+def test_a_long_incident_is_listed_as_recovered_however_many_began_after_it(shelf, canary):
+    canary.run()
+    shelf.before["put"] = ProviderError()
+    canary.run()
+    canary.advance(minutes=1)
+    add_ended_incidents(canary, 2 * INCIDENTS, "shelf.retired")
+    shelf.before.clear()
+    recovery = canary.run()
+    with api_of(canary) as api:
+        assert all(recovery.run_id in api.get(path).text for path in ("/", "/incidents"))

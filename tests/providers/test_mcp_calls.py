@@ -109,7 +109,7 @@ def test_a_mark_on_an_argument_that_the_call_lacks_stops_the_call_and_shows_in_i
     result = run(shell, "rm -rf /")
     assert (result.status, result.error_class, recorded(shell)) == ("failed", "Misconfigured", [])
     with shell.assembly() as assembly:
-        (office,) = CapabilityResolver(assembly, 120).resolve(shell.report()).workspaces
+        (office,) = CapabilityResolver(assembly, 120).resolve().workspaces
     (found,) = [each for each in office.capabilities if each.id == "mcp.shell.run"]
     assert (found.status, "'cmd'" in found.reason) == ("unavailable", True)
 

@@ -10,7 +10,6 @@ from canarium.fakes.mail import FakeBridge
 from canarium.fakes.matrix import FakeMatrix
 from canarium.ports import free_port
 from canarium.reports.capabilities import CapabilityResolver
-from canarium.reports.report import build_report
 from canarium.testing import Harness
 from tests.support.google import CALENDAR, DRIVE
 
@@ -19,7 +18,7 @@ def capabilities(canary, prefix):
     canary.document["workspaces"] = {"home": {"profiles": ["test"]}}
     canary.configure()
     with canary.assembly() as assembly:
-        (snapshot,) = CapabilityResolver(assembly, 120).resolve(build_report(assembly)).workspaces
+        (snapshot,) = CapabilityResolver(assembly, 120).resolve().workspaces
     return [capability for capability in snapshot.capabilities if capability.id.startswith(prefix)]
 
 

@@ -13,7 +13,6 @@ from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.errors import AuthenticationFailed, Declined, DeniedByPolicy, ProviderError
 from canarium.reports.capabilities import CapabilityResolver
-from canarium.reports.report import build_report
 from canarium.runner.lifecycle import run_scenario
 from tests.support.shelf import Shelf
 
@@ -81,7 +80,7 @@ def resolving(canary, probe_seconds=60):
         resolver = CapabilityResolver(assembly, probe_seconds)
 
         def look():
-            snapshot = resolver.resolve(build_report(assembly)).workspaces[0]
+            snapshot = resolver.resolve().workspaces[0]
             return next(capability for capability in snapshot.capabilities if capability.id == PUT)
 
         yield look
@@ -202,7 +201,7 @@ def test_a_pass_proves_only_what_the_scenario_claimed_then(shelf, canary):
     canary.run()
     scenario.action_ids, shelf.descriptors = (*claimed, extra.id), [*descriptors, extra]
     with canary.assembly() as assembly:
-        snapshot = CapabilityResolver(assembly).resolve(build_report(assembly)).workspaces[0]
+        snapshot = CapabilityResolver(assembly).resolve().workspaces[0]
     states = {capability.id: capability.status for capability in snapshot.capabilities}
     assert (states[PUT], states[extra.id]) == ("ready", "not_established")
 

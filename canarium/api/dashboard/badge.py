@@ -9,7 +9,7 @@ from canarium.api.states import entry_state, severity
 
 def badge(visit: Visit, scenario_id: str, profile: str | None) -> Response:
     """Without a profile, it tells of the worst target."""
-    if not (entries := visit.entries(scenario_id, profile)):
+    if not (entries := visit.canaries(scenario_id).on(profile)):
         raise HTTPException(404, "The scenario is not selected on that profile.")
     name = f"{scenario_id} on {profile}" if profile else scenario_id
     picture = render("badge.svg", name=name, state=entry_state(min(entries, key=severity)))

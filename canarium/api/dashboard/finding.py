@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Generic, Literal, TypeVar
 
-from canarium.reports.report import ScenarioReport
+from canarium.reports.canaries import ScenarioReport
 
 StatusFilter = Literal[
     "failing", "regressed", "stale", "passing", "never_run", "not_established", "muted", "paused"

@@ -5,19 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from fastapi import HTTPException, Response
+from fastapi import Response
 
 from canarium.actions.capabilities import Capabilities, State
+from canarium.api.canaries import target
 from canarium.api.dashboard.charts import STRIP_RUNS, strip
 from canarium.api.dashboard.finding import Search, labels_of, paged
-from canarium.api.dashboard.outages import describe_outages, failing
+from canarium.api.dashboard.outages import failing, with_steps
 from canarium.api.dashboard.visit import Visit
 from canarium.api.states import severity
-from canarium.errors import ConfigError
+from canarium.reports.canaries import ScenarioReport
 from canarium.reports.capabilities import CapabilityResolver
 from canarium.reports.history import recent_marks
-from canarium.reports.incidents import Incident, list_incidents
-from canarium.reports.report import ScenarioReport
+from canarium.reports.incidents import Incident, list_recoveries
+from canarium.reports.scenario import summary_of
 from canarium.runner.leftovers import group_leftovers
 
 MAX_ROWS, MIN_ROWS, MAX_CELLS = 50, 5, 150
@@ -36,25 +37,26 @@ class Row:
 
 
 def overview_page(visit: Visit, resolver: CapabilityResolver, search: Search, number: int) -> Response:
-    report, found = visit.report, _found(visit, search)
+    report = visit.report()
+    found = _found(visit, report.scenarios, search)
     selected = [entry for entry in report.scenarios if entry.selected]
     targets = [search.profile] if search.profile else report.summary.targets
     size = min(max(MAX_CELLS // max(len(targets), 1), MIN_ROWS), MAX_ROWS)
     rows = paged(_rows(visit, [e for e in selected if e.target_profile in targets], found), number, size)
     pairs = [(row.id, profile) for row in rows.items for profile in row.cells]
     marks = recent_marks(visit.assembly, pairs, STRIP_RUNS, visit.flow_states)
-    broken, yesterday = failing(report, found), report.summary.generated_at - timedelta(days=1)
-    recent = [each for each in _recovered(visit, found) if each.ended_at and each.ended_at > yesterday]
+    broken, yesterday = failing(found, report.incidents), report.summary.generated_at - timedelta(days=1)
+    recent = _recovered(visit, found, FRONT_RECOVERIES)
     return visit.page(
         "overview.html",
         report=report,
         search=search,
         broken=len(broken),
-        outages=describe_outages(visit, broken[:FRONT_INCIDENTS]),
-        recovered=recent[:FRONT_RECOVERIES],
+        outages=with_steps(visit, broken[:FRONT_INCIDENTS]),
+        recovered=[each for each in recent if each.ended_at and each.ended_at > yesterday],
         leftovers=paged(group_leftovers(report.leftovers), 1, FRONT_LEFTOVERS),
         paused=[entry for entry in selected if entry.paused],
-        unavailable=_unavailable(resolver.resolve(report, patience=PROBE_PATIENCE_SECONDS)),
+        unavailable=_unavailable(resolver.resolve(visit.flow_states, patience=PROBE_PATIENCE_SECONDS)),
         rows=rows,
         targets=targets,
         strips={pair: strip(runs) for pair, runs in marks.items()},
@@ -63,31 +65,32 @@ def overview_page(visit: Visit, resolver: CapabilityResolver, search: Search, nu
 
 
 def incidents_page(visit: Visit, search: Search, number: int) -> Response:
-    found = _found(visit, search)
-    broken = paged(failing(visit.report, found), number, INCIDENTS)
+    canaries = visit.canaries()
+    found = _found(visit, canaries.entries, search)
+    broken = paged(failing(found, canaries.incidents), number, INCIDENTS)
     return visit.page(
         "incidents.html",
         search=search,
         broken=broken,
-        outages=describe_outages(visit, broken.items),
-        recovered=_recovered(visit, found),
+        outages=with_steps(visit, broken.items),
+        recovered=_recovered(visit, found, INCIDENTS),
     )
 
 
 def leftovers_page(visit: Visit, number: int) -> Response:
-    leftovers = visit.report.leftovers
+    leftovers = visit.leftovers()
     groups = paged(group_leftovers(leftovers), number, LEFTOVER_GROUPS)
     return visit.page("leftovers.html", total=len(leftovers), groups=groups)
 
 
-def _found(visit: Visit, search: Search) -> list[ScenarioReport]:
-    if search.profile:
-        try:
-            visit.assembly.target(search.profile)
-        except ConfigError as error:
-            raise HTTPException(404, str(error)) from None
-    selected = (entry for entry in visit.report.scenarios if entry.selected)
-    return [entry for entry in selected if not search or search.matches(entry, visit.summary_of(entry.id))]
+def _found(visit: Visit, entries: Sequence[ScenarioReport], search: Search) -> list[ScenarioReport]:
+    target(visit.assembly, search.profile or None)
+    selected = (entry for entry in entries if entry.selected)
+    return [
+        entry
+        for entry in selected
+        if not search or search.matches(entry, summary_of(visit.assembly, entry.id))
+    ]
 
 
 def _rows(visit: Visit, entries: Sequence[ScenarioReport], found: Sequence[ScenarioReport]) -> list[Row]:
@@ -96,16 +99,11 @@ def _rows(visit: Visit, entries: Sequence[ScenarioReport], found: Sequence[Scena
     for entry in entries:
         cells[entry.id][entry.target_profile or ""] = entry
     names = dict.fromkeys(entry.id for entry in sorted(found, key=severity))
-    return [Row(name, visit.summary_of(name), cells[name]) for name in names]
+    return [Row(name, summary_of(visit.assembly, name), cells[name]) for name in names]
 
 
-def _recovered(visit: Visit, found: Sequence[ScenarioReport]) -> list[Incident]:
-    """The latest to end first."""
-    pairs = {(entry.id, entry.target_profile) for entry in found}
-    limit = INCIDENTS + len(visit.report.incidents)
-    latest = list_incidents(visit.assembly, limit=limit, flow_states=visit.flow_states)
-    ended = [each for each in latest if each.ended_at and (each.scenario_id, each.target_profile) in pairs]
-    return sorted(ended, key=lambda each: each.ended_at or each.started_at, reverse=True)[:INCIDENTS]
+def _recovered(visit: Visit, found: Sequence[ScenarioReport], limit: int) -> list[Incident]:
+    return list_recoveries(visit.assembly, {(entry.id, entry.target_profile or "") for entry in found}, limit)
 
 
 def _unavailable(capabilities: Capabilities) -> dict[str, set[str]]:

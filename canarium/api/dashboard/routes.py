@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BeforeValidator
 
 from canarium.api.canaries import Cursor, Name, moment
@@ -78,8 +78,6 @@ def dashboard_routes(resolver: CapabilityResolver) -> APIRouter:
 
     @router.get("/runs/{run_id}")
     def run(visit: Visiting, run_id: str) -> Response:
-        if response := run_page(visit, run_id):
-            return response
-        raise HTTPException(404, "There is no such run. It may have been pruned.")
+        return run_page(visit, run_id)
 
     return router

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from fastapi import Response
 
+from canarium.api.canaries import known_run
 from canarium.api.dashboard.visit import Visit
 from canarium.evidence.explanation import failed_step
 from canarium.evidence.leftovers import open_leftovers
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.steps import MAX_STEPS, Step
 from canarium.evidence.verdicts import Outcome, Phase
-from canarium.reports.history import changes_since, find_run, last_pass_before, recent_marks
+from canarium.reports.history import changes_since, last_pass_before, recent_marks
 from canarium.runner.leftovers import describe
 
 RETRIED_WITHIN_RUNS = 100
@@ -29,13 +30,11 @@ class Stage:
     steps: list[Step]
 
 
-def run_page(visit: Visit, run_id: str) -> Response | None:
-    assembly = visit.assembly
-    if not (run := find_run(assembly, run_id, visit.flow_states)):
-        return None
+def run_page(visit: Visit, run_id: str) -> Response:
+    assembly, run = visit.assembly, known_run(visit.assembly, run_id, visit.flow_states)
     pair = (run.scenario_id, run.target_profile)
     with assembly.store.read() as session:
-        own = [left for left in open_leftovers(session, pair) if left.run_id == run.run_id and run.outcome]
+        own = open_leftovers(session, pair, run.run_id) if run.outcome else []
     passed = last_pass_before(assembly, run)
     return visit.page(
         "run.html",

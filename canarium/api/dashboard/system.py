@@ -15,8 +15,8 @@ _WORST_FIRST = [State.UNAVAILABLE, State.DEGRADED, State.NOT_ESTABLISHED, State.
 
 
 def system_page(visit: Visit, resolver: CapabilityResolver, started_at: datetime) -> Response:
-    report = visit.report
-    capabilities = resolver.resolve(report, patience=PROBE_PATIENCE_SECONDS)
+    report = visit.report()
+    capabilities = resolver.resolve(visit.flow_states, patience=PROBE_PATIENCE_SECONDS)
     return visit.page(
         "system.html",
         report=report,

@@ -1,16 +1,19 @@
-"""One request for a page, and what every page reads."""
+"""One request for a page, and the parts of the evidence that a page can read."""
 
 from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 
+from canarium.api.canaries import no_such_scenario
 from canarium.api.dashboard.prefect_ui import PrefectUi, prefect_ui
 from canarium.api.pages import page
-from canarium.errors import did_you_mean
+from canarium.evidence.leftovers import LeftoverRecord
 from canarium.flows.states import flow_states
-from canarium.reports.report import Report, ScenarioReport, build_report
-from canarium.reports.view import FlowStates
+from canarium.reports.canaries import Canaries, read_canaries
+from canarium.reports.leftovers import read_leftovers
+from canarium.reports.report import Report, build_report
+from canarium.reports.view import FlowStates, reading
 from canarium.runner.assembly import Assembly
 
 
@@ -33,7 +36,6 @@ class Visit:
 
         return ask
 
-    @cached_property
     def report(self) -> Report:
         return build_report(self.assembly, limit=1, steps=False, flow_states=self.flow_states)
 
@@ -41,16 +43,18 @@ class Visit:
     def prefect(self) -> PrefectUi | None:
         return prefect_ui(self.assembly.config, self.request)
 
-    def entries(self, scenario_id: str, profile: str | None) -> list[ScenarioReport]:
-        """The scenario on each of its targets, or on this profile if that is one of them."""
-        if not (entries := [entry for entry in self.report.scenarios if entry.id == scenario_id]):
-            advice = did_you_mean(scenario_id, self.assembly.catalog.declared)
-            raise HTTPException(404, f"There is no such scenario.{advice}")
-        return [entry for entry in entries if profile in (None, entry.target_profile)]
+    def canaries(self, scenario_id: str | None = None) -> Canaries:
+        """All of them, or one scenario on each of its targets."""
+        with reading(self.assembly.store, self.flow_states) as (session, view):
+            names = None if scenario_id is None else [scenario_id]
+            canaries = read_canaries(self.assembly, session, view, names, steps=False)
+        if scenario_id is not None and not canaries.entries:
+            raise no_such_scenario(self.assembly, scenario_id)
+        return canaries
 
-    def summary_of(self, scenario_id: str) -> str:
-        implementation = self.assembly.catalog.scenarios.get(scenario_id)
-        return implementation.summary if implementation else ""
+    def leftovers(self, scenario_id: str | None = None, profile: str | None = None) -> list[LeftoverRecord]:
+        with reading(self.assembly.store, self.flow_states) as (session, view):
+            return read_leftovers(self.assembly, session, view, scenario_id, profile)
 
     def page(self, name: str, **values: object) -> Response:
         return page(
