@@ -2,12 +2,14 @@
 
 from collections.abc import Container
 from datetime import datetime
+from heapq import nlargest
 from itertools import islice
 
 from sqlmodel import Session, col, select
 
-from canarium.evidence.scope import Names, of_scenarios, scope
-from canarium.evidence.tables import IncidentRow, RunRow
+from canarium.evidence.columns import Unindexed
+from canarium.evidence.scope import Names, scope
+from canarium.evidence.tables import IncidentRow, RunRow, StandingRow
 from canarium.evidence.verdicts import Outcome
 
 
@@ -41,7 +43,9 @@ def extend_incident(incident: IncidentRow, run: RunRow, now: datetime) -> None:
 
 def open_incidents(session: Session, names: Names = None) -> list[IncidentRow]:
     """Oldest first."""
-    query = select(IncidentRow).filter_by(ended_at=None).where(of_scenarios(session, IncidentRow, names))
+    query = select(IncidentRow).filter_by(ended_at=None, **scope(session))
+    if names is not None:  # By the scenarios' index it would walk all of their ended incidents.
+        query = query.where(Unindexed(IncidentRow.scenario_id).in_(names))
     return sorted(session.exec(query), key=lambda incident: incident.id or 0)
 
 
@@ -49,6 +53,12 @@ def recent_incidents(
     session: Session, scenario_id: str | None = None, profile: str | None = None, limit: int = 20
 ) -> list[IncidentRow]:
     """Open or ended, newest first."""
+    if scenario_id is not None and profile is None:  # The index has them in order only within a profile.
+        profiles = session.exec(
+            select(StandingRow.target_profile).filter_by(**scope(session, scenario_id))
+        ).all()
+        rows = (row for each in profiles for row in recent_incidents(session, scenario_id, each, limit))
+        return nlargest(limit, rows, key=lambda incident: incident.id or 0)
     query = select(IncidentRow).filter_by(**scope(session, scenario_id, profile))
     return list(session.exec(query.order_by(col(IncidentRow.id).desc()).limit(limit)))
 
