@@ -1,6 +1,6 @@
 """The configured tools, each validated by its type's model when it is first needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -57,21 +57,30 @@ class Toolbox:
 
     def offered(self, descriptor: HostActionDescriptor, profiles: Sequence[str]) -> list[str]:
         """The candidates that an agent may use. A generic type does not say what is behind it, so the config must."""
+        candidates = self.candidates(descriptor, profiles)
+        named = [name for name in candidates if descriptor.tool or self._serves(name, descriptor)]
+        # With one tool named for Calendar and another for Drive, the second is not meant for Calendar too.
+        elsewhere = self._named_by(self._tool_keys) if named else []
         return [
             name
-            for name in self.candidates(descriptor, profiles)
-            if descriptor.tool or self.type_of(name) not in _GENERIC_TYPES or self._serves(name, descriptor)
+            for name in candidates
+            if name in named or not (self.type_of(name) in _GENERIC_TYPES or name in elsewhere)
         ]
 
     def _serves(self, name: str, descriptor: HostActionDescriptor) -> bool:
-        patterns, keys = self._config.tools[name].get("serves"), self._config.scenario_keys
+        patterns = self._config.tools[name].get("serves")
         if isinstance(patterns, list) and any(matches(str(each), descriptor.id) for each in patterns):
             return True
-        return any(
-            keys.written(key, scenario_id, profile) == name
-            for scenario_id, key in self._tool_keys.get(descriptor.id, ())
+        return name in self._named_by([descriptor.id])
+
+    def _named_by(self, descriptor_ids: Iterable[str]) -> list[object]:
+        """The tools that settings such as `google_drive_server` name for these descriptors."""
+        keys = {pair for each in descriptor_ids for pair in self._tool_keys.get(each, ())}
+        return [
+            self._config.scenario_keys.written(key, scenario_id, profile)
+            for scenario_id, key in keys
             for profile in self._config.targets or [""]
-        )
+        ]
 
     def choose(
         self,

@@ -266,3 +266,19 @@ def test_googles_actions_are_offered_only_on_an_mcp_server_that_is_named_for_the
     desk.set("tools.gdrive", serves=["drive.google.*"])
     assert google() == {("calendar", "gcal"), ("drive", "gdrive")}
     assert agent.call("calendar.google.calendar.list", tool="files").status == DENIED
+
+
+def test_a_google_tool_that_is_named_for_drive_alone_leaves_the_calendar_to_the_tool_named_for_it(
+    desk, agent
+):
+    def calendar_tools():
+        return {tool for o in agent.offers() if "calendar.google" in o.descriptor.id for tool in o.tools}
+
+    desk.set("tools.gcal", type="mcp", command=["never-started"])
+    for name in ("gdrive", "other"):
+        desk.set(f"tools.{name}", type="google", credentials_file="none.json")
+    desk.set("profiles.test", tools=["gcal", "gdrive", "other"])
+    desk.configure(google_drive_server="gdrive")
+    assert calendar_tools() == {"gdrive", "other"}
+    desk.configure(google_calendar_server="gcal")
+    assert calendar_tools() == {"gcal", "other"}
