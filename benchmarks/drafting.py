@@ -23,7 +23,7 @@ def seconds(count: int) -> float:
     began = time.process_time()
     drafter = Drafter("shop", openapi.operations_of(openapi.parse(content, "api"), "http://127.0.0.1"), {})
     drafts = drafter.drafts((), (), ())
-    drafter.uncovered(drafts, ())
+    drafter.uncovered(drafts, {}, set())
     file_text(drafts)
     assert len(drafts) == count
     return time.process_time() - began

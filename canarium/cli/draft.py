@@ -85,7 +85,7 @@ def command(
             say.draft(draft)
     is_well = _try(loaded, found, file, chosen, say, verbose) if file and chosen else not tries
     drafts = file.drafts if file else found.drafts
-    uncovered = found.drafter.uncovered(drafts, found.covered)
+    uncovered = found.drafter.uncovered(drafts, found.covered, found.failing)
     _close(say, loaded, file, drafts, uncovered, lists_uncovered=dry_run or not drafts, tries=tries)
     if as_json:
         report = {
@@ -145,9 +145,7 @@ def _try(
         )
         say(f"{'leftover':<12} {left.scenario_id}  {left.tag} {what}.")
     if leftovers:
-        say(
-            "Keep those scenarios, with their file in scenario_files, until `canarium sweep` has closed them."
-        )
+        say("`canarium sweep` and `serve` go on cleaning up after these, even if you delete the drafts.")
     tried = {draft.id for draft in chosen}
     return all(draft.status == "passed" for draft in file.drafts if draft.id in tried)
 

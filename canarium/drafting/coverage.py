@@ -2,34 +2,48 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from canarium.drafting.operations import PARAMETER, Operation
+from canarium.reports.report import build_report
 from canarium.runner.assembly import Assembly
-from canarium.scenario_files.format import Step
 from canarium.scenario_files.scenario import StepScenario
 
 
-def covered_by_config(assembly: Assembly, tool: str, operations: Sequence[Operation]) -> set[Operation]:
+def sent_by_config(
+    assembly: Assembly, tool: str, operations: Sequence[Operation]
+) -> dict[Operation, set[str]]:
+    """With the IDs of the scenarios that send each."""
     by_method: dict[str, dict[str, Operation]] = defaultdict(dict)
     for operation in operations:
         by_method[operation.method].setdefault(
             PARAMETER.sub("{}", operation.path or operation.target).strip("/"), operation
         )
-    found = set()
-    for method, written in {(step.kind, str(getattr(step, step.kind))) for step in _steps(assembly, tool)}:
+    found: dict[Operation, set[str]] = {}
+    for (method, written), senders in _requests(assembly, tool).items():
         offered = by_method[method]
         pattern = re.compile(re.escape(written) if method == "call" else _pattern(written))
         # /issues/pinned is not /issues/{id}.
         if matching := [shape for shape in offered if pattern.fullmatch(shape)]:
-            found.add(offered[min(matching, key=lambda shape: shape.count("{}"))])
+            found.setdefault(offered[min(matching, key=lambda shape: shape.count("{}"))], set()).update(
+                senders
+            )
     return found
 
 
-def _steps(assembly: Assembly, tool: str) -> Iterator[Step]:
+def only_ever_failed(assembly: Assembly) -> set[str]:
+    """The scenarios that have run, and have passed on no target."""
+    entries = [entry for entry in build_report(assembly).scenarios if entry.evidence]
+    return {entry.id for entry in entries} - {entry.id for entry in entries if entry.status != "failing"}
+
+
+def _requests(assembly: Assembly, tool: str) -> dict[tuple[str, str], set[str]]:
+    senders = defaultdict(set)
     for scenario in assembly.catalog.scenarios.values():
-        if issubclass(scenario, StepScenario):
-            yield from (b.step for b in scenario.steps if b.step.tool == tool and b.step.kind != "get")
+        for bound in scenario.steps if issubclass(scenario, StepScenario) else ():
+            if (step := bound.step).tool == tool and step.kind != "get":
+                senders[step.kind, str(getattr(step, step.kind))].add(scenario.id)
+    return senders
 
 
 def _pattern(path: str) -> str:

@@ -131,9 +131,16 @@ class Drafter:
             raise Undraftable(f"Its draft would not be a valid scenario: {problems[0]}")
         return draft
 
-    def uncovered(self, drafts: Sequence[Draft], covered: Collection[Operation]) -> dict[Operation, str]:
-        """Why each write operation is in no draft and in none of the config's scenarios."""
-        used = {*covered, *(step.operation for draft in drafts for step in draft.steps.all())}
+    def uncovered(
+        self, drafts: Sequence[Draft], covered: Mapping[Operation, set[str]], failing: set[str]
+    ) -> dict[Operation, str]:
+        """Why each write operation is in no draft and in none of the config's scenarios, or only in failing ones."""
+        senders = {operation: set(ids) for operation, ids in covered.items()}
+        for draft in drafts:
+            for step in draft.steps.all():
+                senders.setdefault(step.operation, set()).add(draft.id)
+        failing = failing | {draft.id for draft in drafts if draft.status is Status.FAILED}
+        used = {operation for operation, ids in senders.items() if ids - failing}
         reasons, drafted = dict(self._reasons), {draft.recipe.resource: draft for draft in drafts}
         for resource in self.pairing.resources:
             inherited = self._reasons.get(resource.create)
@@ -142,6 +149,7 @@ class Drafter:
                     reasons[operation] = _not_updated(drafted[resource])
                 elif inherited:
                     reasons.setdefault(operation, f"{resource.create} has no draft. {inherited}")
+        reasons |= {each: f"{min(ids)} sends it, but has never passed." for each, ids in senders.items()}
         addresses = {resource.delete.shape for resource in drafted}
         collections = {resource.create.shape for resource in self.pairing.resources}
         return {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from canarium.config.document import Config
-from canarium.drafting.coverage import covered_by_config
+from canarium.drafting.coverage import only_ever_failed, sent_by_config
 from canarium.drafting.drafts import Draft, Drafter, Status, is_asked_for, slug
 from canarium.drafting.installation import assembly_with
 from canarium.drafting.operations import Operation
@@ -32,8 +32,10 @@ class Survey:
     profile: str
     drafter: Drafter
     drafts: list[Draft]
-    covered: set[Operation]
-    """What the config's scenarios send already."""
+    covered: dict[Operation, set[str]]
+    """What the config's scenarios send already, and which of them do."""
+    failing: set[str]
+    """Those of them that have only ever failed."""
 
 
 def survey(config: Config, request: Request) -> Survey:
@@ -63,7 +65,8 @@ def survey(config: Config, request: Request) -> Survey:
                 f"--var {clashes[0]}: the config sets it to something else, which would win. Keep one."
             )
         operations = operations_of(assembly, tool, request.spec, {**request.given, **settings.vars})
-        covered = covered_by_config(assembly, tool, operations)
+        covered = sent_by_config(assembly, tool, operations)
+        failing = only_ever_failed(assembly) if covered else set()
         # The config's own values may come from secrets, so they stay out of the file.
         drafter = Drafter(tool, operations, dict.fromkeys(settings.vars) | dict(request.given))
         declared = assembly.catalog.declared
@@ -78,7 +81,7 @@ def survey(config: Config, request: Request) -> Survey:
         raise ConfigError(
             f"--only {request.only[0]}: no new draft has such an ID.{did_you_mean(request.only[0], known)}"
         )
-    return Survey(path, profile, drafter, drafts, covered)
+    return Survey(path, profile, drafter, drafts, covered, failing)
 
 
 def to_try(drafts: Sequence[Draft], only: Sequence[str]) -> list[Draft]:

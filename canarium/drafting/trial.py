@@ -11,15 +11,17 @@ from canarium.drafting.drafts import Draft, Drafter, Status
 from canarium.drafting.installation import assembly_with
 from canarium.drafting.mending import Heard, mend
 from canarium.drafting.steps import DraftStep
-from canarium.drafting.writing import DraftFile
+from canarium.drafting.writing import DraftFile, file_text
 from canarium.errors import ActionError
 from canarium.evidence.leftovers import LeftoverRecord, LeftoverState
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.verdicts import Outcome
+from canarium.private_files import write_private
 from canarium.runner.assembly import Assembly
 from canarium.runner.leftovers import list_leftovers
 from canarium.runner.lifecycle import RunOptions, run_scenario
 from canarium.runner.sweep import SweepOptions, sweep_leftovers
+from canarium.runner.trials import kept_steps
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.handlers import StepArguments
 from canarium.scenario_files.scenario import StepScenario
@@ -71,7 +73,11 @@ class Trial:
             if not self.stopped_by:
                 self._try(draft)
         with self._assembly() as assembly:
-            return [left for left in list_leftovers(assembly) if left.scenario_id in {d.id for d in chosen}]
+            tried = {draft.id for draft in chosen}
+            leftovers = [left for left in list_leftovers(assembly) if left.scenario_id in tried]
+        for scenario_id in tried - {left.scenario_id for left in leftovers}:
+            kept_steps(self.config, scenario_id).unlink(missing_ok=True)
+        return leftovers
 
     def _try(self, draft: Draft) -> None:
         parents = {self.drafter.id_of(recipe.resource) for recipe in draft.recipe.lineage()[:-1]}
@@ -90,7 +96,7 @@ class Trial:
         runs, tag, reason, last_run = 0, "", "", draft
         calls: list[Heard] = []
         for mends in range(MAX_MENDS + 1):
-            self.file.put(draft)
+            self._put(draft)
             with self._assembly() as assembly:
                 recording = _record(assembly, draft)
                 # The last run's item goes first, with the mended steps. No second one joins it meanwhile.
@@ -166,8 +172,15 @@ class Trial:
 
     def _settle(self, draft: Draft, status: Status, reason: str | None) -> None:
         draft.status, draft.reason = status, reason
-        self.file.put(draft)
+        self._put(draft)
         self.tell(draft)
+
+    def _put(self, draft: Draft) -> None:
+        self.file.put(draft)
+        kept = kept_steps(self.config, draft.id)
+        for folder in (self.config.state_dir, kept.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(kept, file_text([draft]))
 
 
 def _record(assembly: Assembly, draft: Draft) -> _Recording:

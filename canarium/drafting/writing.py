@@ -24,7 +24,7 @@ scenarios:"""
 
 
 class DraftFile:
-    """A file that holds only this command's text. It is written before any try, so a sweep can always read it."""
+    """A file that holds only this command's text. It is written before any try."""
 
     def __init__(self, path: Path, drafts: Sequence[Draft]) -> None:
         self.path, self.drafts = path, list(drafts)

@@ -27,6 +27,7 @@ from canarium.runner import closing
 from canarium.runner.assembly import Assembly
 from canarium.runner.holding import settle_dead_runs
 from canarium.runner.plans import Plan
+from canarium.runner.trials import kept_steps
 
 SWEEPS_SECONDS = 120
 """Time for housekeeping to have looked again."""
@@ -71,7 +72,11 @@ def describe_leftovers(assembly: Assembly, session: Session) -> list[LeftoverRec
 
 def describe(assembly: Assembly, leftovers: Iterable[Leftover]) -> list[LeftoverRecord]:
     now, records = assembly.store.now(), []
-    can_sweep = cache(lambda pair: assembly.is_watched(*pair) or plan_for(assembly, pair) is not None)
+    # Nobody has chosen to stop watching a draft that was only tried.
+    is_watched = cache(
+        lambda pair: assembly.is_watched(*pair) or kept_steps(assembly.config, pair[0]).exists()
+    )
+    can_sweep = cache(lambda pair: is_watched(pair) or plan_for(assembly, pair) is not None)
     account, settings = cache(partial(shown_account, assembly)), cache(assembly.settings)
     for leftover in leftovers:
         pair = (leftover.scenario_id, leftover.target_profile)
@@ -88,7 +93,7 @@ def describe(assembly: Assembly, leftovers: Iterable[Leftover]) -> list[Leftover
             "state": leftover.state,
             "closes_at": closing.settles_at(leftover, timing.settle) if waits else None,
             "closes_when": _closes_when(leftover, waits),
-            "raises_alarm": is_grave and (assembly.is_watched(*pair) or is_stranded),
+            "raises_alarm": is_grave and (is_watched(pair) or is_stranded),
             "is_overdue": is_overdue or not can_sweep(pair),
         }
         records.append(LeftoverRecord(**facts))

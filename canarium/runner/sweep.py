@@ -38,6 +38,7 @@ from canarium.runner.leftovers import (
 from canarium.runner.pacing import side_by_side
 from canarium.runner.progress import Progress
 from canarium.runner.proof import Proof, note_failure
+from canarium.runner.trials import with_kept_steps
 from canarium.scenarios.ledger import Ledger
 
 MAX_BACKOFF = timedelta(hours=1)
@@ -97,8 +98,8 @@ def _sweep_all(assembly: Assembly, options: SweepOptions, skip: Collection[Pair]
         if pair in dead:
             swept.settled += settle_dead_runs(assembly, *pair)
             deliver_notices(assembly.config, store)
-        with suppress(Cancelled):
-            swept.closed += sweep_leftovers(assembly, pair, options)
+        with suppress(Cancelled), with_kept_steps(assembly, pair[0]) as sweeper:
+            swept.closed += sweep_leftovers(sweeper, pair, options)
 
     for job in side_by_side((partial(sweep_pair, pair) for pair in sorted(pairs)), "sweep"):
         job.result()

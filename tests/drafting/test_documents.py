@@ -388,4 +388,4 @@ def test_a_damaged_document_still_gives_a_readable_file(damage):
     drafter = Drafter("shop", openapi.operations_of(damaged, "http://127.0.0.1:9"), {})
     drafts = drafter.drafts((), (), ())
     assert list(yaml.safe_load(file_text(drafts))["scenarios"] or ()) == [draft.id for draft in drafts]
-    assert all(drafter.uncovered(drafts, ()).values())
+    assert all(drafter.uncovered(drafts, {}, set()).values())

@@ -133,7 +133,8 @@ def test_a_name_that_the_service_respells_gives_way_to_another_field(tmp_path, s
     assert service.tagged() == [] and service.strangers_are_whole()
 
 
-def test_an_item_that_cannot_be_removed_is_made_once_and_stays_on_record(tmp_path, serve):
+@pytest.mark.parametrize("is_adopted", [False, True])
+def test_an_item_that_cannot_be_removed_is_made_once_and_stays_on_record(tmp_path, serve, is_adopted):
     service = serve(document(resource("/notes"), resource("/notes/{id}/pins", key="pin")), keeps=True)
     tried = Drafted(tmp_path, "--try")
     assert (tried.done.exit_code, tried.statuses) == (1, {"note": "failed", "note.pin": "failed"})
@@ -142,10 +143,33 @@ def test_an_item_that_cannot_be_removed_is_made_once_and_stays_on_record(tmp_pat
     assert (left["tag"], left["state"]) == (item["name"], "exists")
     assert f"{left['tag']} is still on the service" in tried.done.stderr
 
+    assert left["raises_alarm"]
+
     service.quirks.clear()
-    configure(tmp_path, http_tool(service.url), 'scenario_files = ["shop.scenarios.yaml"]')
+    if is_adopted:
+        configure(tmp_path, http_tool(service.url), 'scenario_files = ["shop.scenarios.yaml"]')
+        assert leftovers(tmp_path)[0]["raises_alarm"]
+    else:
+        tried.file.unlink()
     assert command(tmp_path, "sweep").exit_code == 0
     assert service.tagged() == [] and service.strangers_are_whole()
+
+
+def test_a_refused_create_closes_by_itself_though_its_draft_is_never_adopted(tmp_path, serve):
+    service = serve(NOTES, wants={"summary": {"summary": ["This field is required."]}})
+    assert Drafted(tmp_path, "--try").statuses == {"note": "passed"}
+    assert [(left["raises_alarm"], left["is_overdue"]) for left in leftovers(tmp_path)] == [(False, False)]
+    configure(tmp_path, http_tool(service.url), 'settle = "0.001s"')
+    assert (command(tmp_path, "sweep").exit_code, leftovers(tmp_path)) == (0, [])
+
+
+def test_a_draft_that_failed_is_no_cover_even_once_its_file_is_adopted(tmp_path, serve):
+    service = serve(NOTES, wants={"region_id": {"error": "region_id is required"}})
+    tried = Drafted(tmp_path, "--try").uncovered
+    configure(tmp_path, http_tool(service.url), 'scenario_files = ["shop.scenarios.yaml"]')
+    for uncovered in (tried, Drafted(tmp_path, "--dry-run").uncovered):
+        assert {"POST /notes", "DELETE /notes/{id}"} <= uncovered.keys()
+        assert all("shop.note" in reason and "never passed" in reason for reason in uncovered.values())
 
 
 def test_mending_is_bounded(tmp_path, serve):
