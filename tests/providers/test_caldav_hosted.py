@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from canarium.fakes.faults import LOGIN_PAGE
+from canarium.fakes.caldav import CalDavFault
+from canarium.fakes.faults import LOGIN_PAGE, Fault
 from canarium.fakes.server import FakeServer, Response
 from canarium.testing import Harness
 from tests.support.dispatching import action_caller
@@ -69,3 +70,17 @@ def test_an_event_that_stays_in_the_trash_bin_is_not_gone(tmp_path, nextcloud, b
     assert (canary.run().outcome, len(nextcloud.bin)) == ("cleanup_failed", 1)
     nextcloud.bin_answers = None
     assert (canary.sweep().still_open, nextcloud.bin) == ([], {})
+
+
+def test_a_search_that_the_server_cut_short_proves_nothing(calendar_canary, dav):
+    serve, status = dav.serve, "<status>HTTP/1.1 507 Insufficient Storage</status>"
+    cut_short = f'<multistatus xmlns="DAV:"><response><href>/</href>{status}</response></multistatus>'
+
+    def after_the_delete(request):
+        is_cut = request.method == "REPORT" and any(each.method == "DELETE" for each in dav.requests)
+        return Response(207, cut_short.encode()) if is_cut else serve(request)
+
+    dav.serve = after_the_delete
+    dav.faults |= {CalDavFault.RENAME_OBJECTS, Fault.IGNORE_DELETE}
+    assert calendar_canary.skip_pauses().run().outcome == "cleanup_failed"
+    assert len(calendar_canary.leftovers()) == len(dav.items()) == 1

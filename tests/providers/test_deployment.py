@@ -73,6 +73,15 @@ def test_a_preview_that_reports_another_version_fails_and_is_torn_down(tmp_path,
     assert (run.error_class, run.failed_phase, running(tmp_path)) == ("VerificationFailed", "verify", [])
 
 
+def test_an_edited_list_command_that_prints_nothing_closes_nothing(tmp_path, local):
+    canary = local(up=UP.partition('; "$2"')[0] + "; touch pid", down="true").skip_pauses()
+    canary.configure(cleanup_attempts=1)
+    assert (canary.run().outcome, len(canary.leftovers())) == ("failed", 1)
+    canary.document["tools"]["preview"]["list"] = ["true"]
+    canary.configure()
+    assert [left.error_class for left in canary.sweep().still_open] == ["TargetChanged"]
+
+
 def test_a_url_that_echoes_any_tag_deploys_nothing(tmp_path, local):
     with FakeTracker() as tracker:
         tracker.serve = lambda request: tracker.error(200, request.path)
@@ -86,7 +95,7 @@ def test_a_teardown_that_is_not_aimed_at_the_tag_is_refused(local):
 
 
 class Platform(FaultyServer):
-    can_have = set(Fault) - {Fault.REDIRECT_WRITE, Fault.SLOW_DELETE, Fault.RESPELL_TAG}
+    can_have = set(Fault) - {Fault.REDIRECT_WRITE}
 
     def __init__(self):
         super().__init__()
@@ -107,7 +116,7 @@ class Platform(FaultyServer):
     def serve(self, request):
         name = request.path.strip("/")
         if request.method == "PUT":
-            self.versions[name] = request.body
+            self.versions[name.upper() if Fault.RESPELL_TAG in self.faults else name] = request.body
         if not name:
             return json_response(self.items())
         version = (self.versions.pop if request.method == "DELETE" else self.versions.get)(name, None)

@@ -47,7 +47,7 @@ def remote(tmp_path):
 
 
 class GitOverHttp(FaultyServer):
-    can_have = set(Fault) - {Fault.RESPELL_TAG, Fault.SLOW_DELETE}
+    can_have = set(Fault) - {Fault.SLOW_DELETE}  # git has no way to accept a push for later.
 
     def __init__(self, remote):
         super().__init__()

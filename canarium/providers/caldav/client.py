@@ -36,6 +36,7 @@ _CALENDAR = f"{_CALDAV}calendar"
 _NEXTCLOUD_TRASH_BIN = "{http://nextcloud.com/ns}trash-bin"
 _FOLD = re.compile(r"\r?\n[ \t]")
 _NO_CALDAV = "There is no CalDAV service at `url`, nor at its host's /.well-known/caldav. Correct `url`."
+_CUT_SHORT = "The server gave only part of a listing. Use a calendar with fewer events."
 _QUERY = """<?xml version="1.0" encoding="utf-8"?>
 <C:calendar-query xmlns:D="DAV:" xmlns:C="urn:ietf:params:xml:ns:caldav">
 <D:prop><C:calendar-data/></D:prop>
@@ -223,6 +224,8 @@ def _resources(base: str, tree: Any) -> dict[str, dict[str, Any]]:
     """Each resource's URL, and those of its properties that the server could give."""
     if tree is None or tree.tag != f"{_DAV}multistatus":
         raise UnexpectedReply(detail="not a multistatus")
+    if any(" 507" in (status.text or "") for status in tree.iterfind(f"{_DAV}response/{_DAV}status")):
+        raise UnexpectedReply(_CUT_SHORT)
     return {
         urljoin(base, (response.findtext(f"{_DAV}href") or "").strip()): {
             element.tag: element

@@ -1,3 +1,4 @@
+from canarium.digests import digest
 from canarium.errors import Misconfigured, NotProvenGone, VerificationFailed
 from canarium.providers.deployment.actions import DESCRIPTORS, Page
 from canarium.providers.deployment.settings import DeploymentSettings
@@ -46,6 +47,10 @@ class DeploymentRoundTrip(Scenario):
 
     def find(self, run: Run) -> list[str]:
         return [run.tag] if holds_tag(str(run.call("deployment.list", tag=run.tag)), run.tag) else []
+
+    def search_digest(self, run: Run) -> str:
+        table = self.config.tools[run.state.tools[0]]
+        return digest(repr(table["list"]), repr(table.get("cwd")))
 
     def remove(self, run: Run, item: str) -> None:
         run.call("deployment.remove", tag=item)
