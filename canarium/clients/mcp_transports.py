@@ -93,7 +93,7 @@ class Stdio:
         if reason == mcp_keeper.TOO_LARGE:
             return UnexpectedReply(TOO_LARGE)
         if reason == mcp_keeper.ENDED:
-            hint = "The MCP server exited. Check its command and env; `canarium run --verbose` shows its last words."
+            hint = "The MCP server exited. Check its command and env; `canarium run --verbose` shows what it printed."
             return Unreachable(hint, detail=stderr)
         if reason == mcp_keeper.NOT_STARTED or isinstance(error, OSError):
             hint = "The MCP server's command cannot be started. Check that it is installed and on the PATH."

@@ -27,7 +27,7 @@ _UNKNOWN_CLIENT = (
     'or try the other `client_auth`: "basic" or "post".'
 )
 _TOKEN_REFUSED = (
-    "The service refused a new access token. Check the `oauth` table's `scope`, and whose grant it is."
+    "The service refused a new access token. Check the `oauth` table's `scope`, and whose account it is for."
 )
 
 ResultT = TypeVar("ResultT")

@@ -23,7 +23,7 @@ STORE_WAS_DOWN = Verdict(
 )
 LEASE_WAS_LOST = Verdict(
     Outcome.SKIPPED,
-    hint="The run's process stood still for over a minute and lost its lease, so it says nothing about the service.",
+    hint="Canarium's process was frozen for over a minute, so this run says nothing about the service.",
 )
 
 log = logging.getLogger(__name__)

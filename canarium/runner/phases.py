@@ -165,7 +165,7 @@ class OpenRun:
             if not run.calls:
                 raise VerificationFailed("The scenario's verify read nothing from the service.")
             if not (proof.state.read_only or proof.ledger.is_open):
-                raise VerificationFailed("The scenario wrote nothing, yet is not marked read-only.")
+                raise VerificationFailed("The scenario wrote nothing. If it only reads, mark it `read_only`.")
         proof.leftover.verified = True
 
     def _clean_up(self, proof: Proof) -> None:

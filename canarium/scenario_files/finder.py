@@ -131,7 +131,9 @@ class StepFinder(Finder):
             return self._is_unreadable(run, item_ids)
         deleted = [identity.kept_in(i, run.tag) for i in item_ids if i not in self._sighted(run)]
         if any(not kind.needed_by_absent <= kept.keys() for kept in deleted):
-            raise TargetChanged("`absent` needs a capture that this run did not keep. Change it back.")
+            raise TargetChanged(
+                "`absent` was edited, and needs a capture that this run did not keep. Undo the edit."
+            )
         for kept in deleted if kind.needed_by_absent else [{}]:
             values: Values = {**self._prefix, **self.located, "tag": run.tag, **kept}
             for bound in kind.absent:

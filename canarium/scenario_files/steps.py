@@ -125,7 +125,10 @@ class BoundStep:
         while has_more:
             with self._exchange(run, {**known, **pager.position}, signed_in, pager.link, hear) as exchange:
                 if exchange.is_missing and not pager.may_be_missing:
-                    raise UnexpectedReply("The next page is missing.", status=exchange.status)
+                    raise UnexpectedReply(
+                        "The listing names a next page that does not exist. Check the step's `next`.",
+                        status=exchange.status,
+                    )
                 page = replace(self._page(exchange, known), may_be_past_the_end=pager.has_counted)
                 if pager.repeats(page.entries):
                     return

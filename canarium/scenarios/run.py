@@ -133,7 +133,8 @@ class Run:
         state = self.state
         if descriptor_id not in state.descriptor_ids:
             raise DeniedByPolicy(
-                "The scenario called an action that it does not declare.", detail=descriptor_id
+                "The scenario called an action that it does not declare. Add it to `also_calls`.",
+                detail=descriptor_id,
             )
         descriptor = state.dispatcher.catalog.descriptors[descriptor_id]
         with self._showing(), state.log.recording(self.phase, descriptor, state.ledger.calls):
@@ -254,7 +255,9 @@ class Run:
     def _writing(self, descriptor: HostActionDescriptor) -> Iterator[None]:
         state = self.state
         if state.read_only or self.phase is Phase.VERIFY or self.forms is not None:
-            raise DeniedByPolicy("A verifier, a search or a read-only scenario tried to write.")
+            raise DeniedByPolicy(
+                "The scenario tried to write in `verify` or `find`, or though it is `read_only`."
+            )
         if self.phase is Phase.EXERCISE:
             kind = state.kind(descriptor.makes) if descriptor.creates else None
             with state.ledger.writing(kind, self.deadline):

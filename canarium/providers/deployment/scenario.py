@@ -62,5 +62,6 @@ class DeploymentRoundTrip(Scenario):
         if page.status in _NOTHING_THERE or str(page.status) == run.recall("status before"):
             return Presence.GONE
         raise NotProvenGone(
-            f"`url` answers HTTP {page.status}, as it did not before the deploy.", status=page.status
+            f"`url` answers HTTP {page.status}, unlike before the deploy, so the preview may still be up.",
+            status=page.status,
         )

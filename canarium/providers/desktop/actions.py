@@ -18,7 +18,7 @@ from canarium.errors import ActionError, Effect, Misconfigured, ProviderError, U
 _REFUSALS: dict[str, tuple[type[ActionError], str]] = {
     "unreachable": (
         Unreachable,
-        "The display does not answer. Check that it runs, `display` and `xauthority`.",
+        "The display does not answer. Check that it is running, and the tool's `display` and `xauthority`.",
     ),
     "no window": (ProviderError, "The canary's window is gone from the display."),
     "no XTEST": (Misconfigured, "The display lacks the XTEST extension, and so takes no simulated input."),

@@ -82,7 +82,7 @@ class LinearClient:
             raise Misconfigured(
                 "Several of the team's projects have that name. Rename one, so that the name is unique."
                 if found
-                else "The team has no project of that name. Create it, or set the workspace's `linear_project`."
+                else "The team has no project of that name. Check `linear_workspace` and `linear_project`."
             )
 
     def state(self, team: Team, kind: str) -> State:
@@ -187,7 +187,7 @@ class LinearClient:
             if cursor in cursors:
                 break
             cursors.add(cursor)
-        raise UnexpectedReply("Linear's listing does not end.")
+        raise UnexpectedReply("Linear's listing repeats its pages, or has more of them than Canarium reads.")
 
 
 def _payload(reply: Reply, mutation: str) -> dict[str, object]:

@@ -134,7 +134,9 @@ class MailRoundTrip(Scenario):
                 "mail.proton.message.list", mailbox=mailbox.name, contains=run.tag, limit=MAX_LISTED
             )
             if len(listed) == MAX_LISTED:
-                raise UnexpectedReply("The server's search returns messages that do not match.")
+                raise UnexpectedReply(
+                    "The mail server's search returns messages without the tag, so it proves nothing."
+                )
             found += [message for message in listed if self._is_ours(run, message)]
         return found
 

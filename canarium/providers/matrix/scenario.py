@@ -27,7 +27,9 @@ class MatrixRoundTrip(Scenario):
     def locate(self, run: Run) -> Target:
         account: Account = run.call("chat.matrix.list")
         if self.settings.matrix_room_id not in account.room_ids:
-            raise Misconfigured("The account has not joined the room that `matrix_room_id` names.")
+            raise Misconfigured(
+                "The account has not joined the room that `matrix_room_id` names. Join it, or correct the ID."
+            )
         return Target(account.user_id, self.settings.matrix_room_id)
 
     def bookmark(self, run: Run) -> str:
@@ -97,4 +99,4 @@ def _newest_first(run: Run, limit: int) -> Iterator[Message]:
         if (start := page.next) is None:
             return
         limit = MAX_LISTED
-    raise UnexpectedReply("The room's pages go round in a circle.")
+    raise UnexpectedReply("The server repeats pages of the room's timeline. Look for a cache in front of it.")

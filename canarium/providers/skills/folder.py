@@ -27,7 +27,7 @@ class Skill:
 def read_skills(root: Path, deadline: Deadline) -> Iterator[Skill]:
     """In the order of their paths. One that cannot be read is left out, so that it hides no other."""
     if not root.is_dir():
-        raise Misconfigured("The tool's `folder` does not exist.")
+        raise Misconfigured("The tool's `folder` does not exist. Create it, or correct the path.")
     # Skills are often links into a checkout elsewhere. The depth limit ends a loop of links.
     for name, folders, files in os.walk(root, followlinks=True):
         deadline.remaining()
