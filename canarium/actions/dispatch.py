@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,6 +17,7 @@ from canarium.actions.proposals import Caller as Caller
 from canarium.actions.registry import Registry
 from canarium.actions.session import Call, Session
 from canarium.actions.toolbox import Toolbox
+from canarium.actions.tools.mcp import ToolAnswer
 from canarium.config.document import Config
 from canarium.errors import (
     ActionError,
@@ -24,6 +26,7 @@ from canarium.errors import (
     DeniedByPolicy,
     InternalError,
     InvalidArguments,
+    ToolError,
 )
 from canarium.evidence.action_tables import IntentRow
 from canarium.evidence.audit import Audit, record_call
@@ -189,7 +192,8 @@ class Dispatcher:
         with self._spending(row):
             _ = preapproved or proposal.payload  # Its limits come before any check that reads it whole.
             decided = preapproved or row is not None
-            screened = self.guard.screen(proposal.request(), caller.taint, session.deadline, approved=decided)
+            request = proposal.request()
+            screened = self.guard.screen(request, caller.taint, session.deadline, approved=decided)
         audit.reasons = screened.holds
 
         is_new = False
@@ -212,8 +216,25 @@ class Dispatcher:
         def send() -> object:
             return _handle(descriptor, call, proposal.arguments)
 
+        def shown(reply: Any, *, is_error: bool = False) -> Any:
+            try:
+                caller.taint.update(() if preapproved else self.guard.screen_reply(request, screened, reply))
+            except DeniedByPolicy as refusal:
+                if not writes:
+                    raise
+                # The write has been made. Told "denied", the caller would make it again.
+                audit.reasons = [refusal.hint]
+                return ToolAnswer(text=refusal.hint, structured=None, is_error=is_error)
+            return reply
+
         with around_write(descriptor) if writes else nullcontext():
-            return perform_once(self.store, row, descriptor, send, is_new=is_new) if row else send()
+            try:
+                return shown(
+                    perform_once(self.store, row, descriptor, send, is_new=is_new) if row else send()
+                )
+            except ToolError as error:
+                error.result = shown(error.result, is_error=True)
+                raise
 
     def _propose(
         self, caller: Caller, descriptor_id: str, arguments: Mapping[str, object], tool: str | None

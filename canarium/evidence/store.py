@@ -18,6 +18,7 @@ from canarium.clients.deadline import Deadline
 from canarium.errors import ConfigError, StoreError
 from canarium.evidence.migrations import is_current, upgrade
 
+DATABASE = "canarium.db"
 LOCK_WAIT_SECONDS = 30
 GAP_SECONDS = 15
 
@@ -95,9 +96,7 @@ class Store:
         """The name of the config on whose behalf it reads and writes."""
         self._opened = opened
         self.state_dir = state_dir
-        self._url = (
-            _postgres_url(url) if url else URL.create("sqlite", database=str(state_dir / "canarium.db"))
-        )
+        self._url = _postgres_url(url) if url else URL.create("sqlite", database=str(state_dir / DATABASE))
         self._is_sqlite = not url
         self._opening = threading.Lock()
         # SQLite makes waiting writers poll, so this process's threads queue here instead.

@@ -29,6 +29,12 @@ class Finding(Enum):
     STATE002 = _BLOCK, "This would run a Canarium command that is for the operator alone."
     STATE003 = _BLOCK, "This would change Canarium's config file or rule file."
     STATE004 = _HUMAN, "The text of an argument names Canarium's state folder."
+    STATE005 = _HUMAN, "An argument of this write is a folder that holds Canarium's state folder."
+    STATE006 = (
+        _BLOCK,
+        "The reply is withheld, since it shows what is in Canarium's state folder. "
+        "Search a narrower folder, or exclude that one.",
+    )
     CRED001 = _TAINT, "This touches a file that usually holds credentials."
     PKG001 = _HUMAN, "The package comes from a URL, a repository, a local path or another registry."
     PKG002 = _BLOCK, "The shell would compute the package's name or version. Write it out."

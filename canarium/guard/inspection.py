@@ -8,7 +8,7 @@ from pathlib import Path
 
 from canarium.clients.deadline import Deadline
 from canarium.guard.checks.paths import PathRules, Places, Use, path_spellings, readings_of
-from canarium.guard.checks.unmarked import check_values, check_words
+from canarium.guard.checks.unmarked import check_folders, check_values, check_words
 from canarium.guard.findings import Consequence, Finding, Unreadable
 from canarium.guard.marks import Mark
 from canarium.guard.packages.age import check_age
@@ -24,6 +24,8 @@ MAX_PACKAGES = 100
 class _Scope:
     paths: PathRules
     budget: Budget
+    reading: Use
+    """What the call does with a `read_path`."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class UnmarkedTexts:
     values: Collection[str]
     wordy: Collection[str]
     """Those whose words may be paths too."""
+    movable: Collection[str]
+    """Those that may be folders which the call moves or copies."""
     writes: bool
 
 
@@ -45,7 +49,7 @@ class Inspector:
         index: PackageIndex | None = None,
         now: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        self._places = places
+        self.places = places
         self._packages = packages or PackageSettings()
         self._index = index or HttpIndex(self._packages)
         self._now = now
@@ -65,15 +69,18 @@ class Inspector:
         found: set[Finding | Wanted] = set()
         spell = cache(path_spellings)  # For this inspection only: a link may change before the next.
         is_anchored = not (unmarked and unmarked.values) and all(_is_absolute(*each) for each in marked)
+        # Beside a path to write, a path to read is the source of a copy or an archive.
+        reading = Use.READ_TREE if any(mark == Mark.WRITE_PATH for mark, _ in marked) else Use.READ
         for folder in [None] if is_anchored else folders or [None]:
-            places, budget = (
-                replace(self._places, cwd=(self._places.cwd / (folder or "")).absolute()),
-                Budget(),
+            places = (
+                replace(self.places, cwd=(self.places.cwd / folder).absolute()) if folder else self.places
             )
-            scope = _Scope(PathRules(places, budget, spell), budget)
+            budget = Budget()
+            scope = _Scope(PathRules(places, budget, spell), budget, reading)
             checks = [_read(Mark(mark), value, scope) for mark, value in marked]
             if unmarked:
                 checks.append(check_values(unmarked.values, scope.paths, writes=unmarked.writes))
+                checks.append(check_folders(unmarked.movable, scope.paths))
                 checks.append(check_words(unmarked.wordy, scope.paths))
             for check in checks:
                 try:
@@ -117,7 +124,7 @@ def _read(mark: Mark, value: object, scope: _Scope) -> Iterator[Finding | Wanted
         yield from _command(value if isinstance(value, str) else texts, scope)
     elif mark in (Mark.READ_PATH, Mark.WRITE_PATH):
         for text in texts:
-            yield from _path(text, Use.READ if mark is Mark.READ_PATH else Use.WRITE_TREE, scope.paths)
+            yield from _path(text, scope.reading if mark is Mark.READ_PATH else Use.WRITE_TREE, scope.paths)
     else:
         yield from (read_spec(Ecosystem(mark.removesuffix("_package")), text) for text in texts)
 

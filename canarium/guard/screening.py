@@ -1,5 +1,6 @@
 """The configured guard: policy, argument checks, the rule file and the Cop, in that order."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from canarium.clients.deadline import Deadline
 from canarium.config.document import Config
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from canarium.guard.packages.index import PackageIndex
     from canarium.rules.decision import Decision
     from canarium.rules.engine import Rules
+
+_EXCLUSION = re.compile(r"exclude|ignore", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +109,24 @@ class Guard:
                 screened.holds.append(review.sentence)
         return screened
 
+    def screen_reply(self, request: Request, screened: Screened, reply: object) -> set[Taint]:
+        """Raise `DeniedByPolicy` if the caller may not see the reply. Otherwise, the taint that it carries."""
+        from canarium.guard.checks import replies
+
+        places = self.inspector.places
+        tokens, is_search = replies.kept_tokens(places.state_dir), self._is_search(request, screened)
+        if not (tokens or is_search):
+            return set()
+        texts = texts_in(to_jsonable_python(reply, bytes_mode="base64", serialize_unknown=True))
+        names = replies.names_in(texts if is_search else ())
+        whole = "\n".join(texts)
+        if any(token in whole for token in tokens) or replies.shows_state(names, places.state_dir):
+            raise DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
+        # A listing names a credential file too. A search shows what is in it.
+        if replies.shows_credential_file(names, places) and self.gateway.contains_secret(whole):
+            return {Taint.SECRET, Taint.CREDENTIAL}
+        return set()
+
     def ruled_names(self, operation: Operation) -> list[str]:
         """The names under which the rule file has a rule for it: its agent tool's, or one of its IDs."""
         if self.config.guard.rule_file is None:
@@ -162,6 +184,18 @@ class Guard:
         places = Places(config.state_dir, config.path, rule_file=config.guard.rule_file, secret_files=files)
         return Inspector(places, packages, index=self.index)
 
+    def _is_search(self, request: Request, screened: Screened) -> bool:
+        """Whether the call may read files that it does not name."""
+        from canarium.guard.checks.replies import names_a_folder
+
+        if Mark.COMMAND in request.marks.values():
+            return Taint.CREDENTIAL in screened.taint  # Which a search of the folder above brings.
+        values, marks = request.values, request.marks
+        if any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH):
+            return True  # The tool then starts where it likes.
+        paths = [value for name, value in values.items() if marks.get(name, Mark.READ_PATH) == Mark.READ_PATH]
+        return names_a_folder(texts_in(paths), request.folders, self.inspector.places)
+
     def _inspect(self, request: Request, deadline: Deadline) -> tuple[Finding, ...]:
         if not request.marks and request.unmarked is Unmarked.TRUSTED:
             return ()
@@ -173,10 +207,13 @@ class Guard:
 def _unmarked_texts(request: Request) -> "UnmarkedTexts":
     from canarium.guard.inspection import UnmarkedTexts
 
-    unmarked = texts_in([value for name, value in request.values.items() if name not in request.marks])
-    plain = texts_in([request.values.get(name) for name, mark in request.marks.items() if mark == Mark.TEXT])
+    # Naming the state folder is how a search stays out of it.
+    values = {name: value for name, value in request.values.items() if not _EXCLUSION.match(name)}
+    unmarked = texts_in([value for name, value in values.items() if name not in request.marks])
+    plain = texts_in([values.get(name) for name, mark in request.marks.items() if mark == Mark.TEXT])
     wordy = unmarked if request.unmarked is Unmarked.UNKNOWN else ()
-    return UnmarkedTexts(unmarked | plain, wordy, writes=request.operation.writes)
+    writes = request.operation.writes
+    return UnmarkedTexts(unmarked | plain, wordy, unmarked if writes else (), writes)
 
 
 def _sentences(findings: Iterable[Finding], consequence: Consequence) -> list[str]:

@@ -49,6 +49,9 @@ def test_a_read_that_reaches_outsiders_is_held_with_a_key_in_it(desk, agent, pub
         "a/../.CANARIUM/x",
         "file://{0}/%2Ecanarium/x",
         "innocent/google",
+        ".can*/tokens/*",
+        "{0}/.?anarium/*/google",
+        "inn*/g*",
     ],
 )
 @pytest.mark.parametrize("action", ["read", "write"])
@@ -58,7 +61,9 @@ def test_the_state_folder_is_refused_in_an_unmarked_argument(desk, agent, action
     assert desk.handled == []
 
 
-@pytest.mark.parametrize("text", ["cat .canarium/tokens/*", "x = 1\nopen('.canarium/tokens/google')"])
+@pytest.mark.parametrize(
+    "text", ["cat .canarium/tokens/*", "cat .can*/tok*/*", "x = 1\nopen('.canarium/tokens/google')"]
+)
 def test_text_that_names_the_state_folder_needs_a_human(desk, agent, text):
     desk.rule("*", "allow")
     assert "STATE004" in agent.call("desk.write", {"text": text}).reasons[0]
@@ -69,7 +74,17 @@ def test_an_unmarked_write_cannot_change_the_config(agent):
 
 
 @pytest.mark.parametrize(
-    "text", [".env", "/srv/app/.env", "~/.aws/config", "head -n 5 ./.env", "canarium.toml", "pin"]
+    "text",
+    [
+        ".env",
+        ".e*",
+        "head .en?",
+        "/srv/app/.env",
+        "~/.aws/config",
+        "head -n 5 ./.env",
+        "canarium.toml",
+        "pin",
+    ],
 )
 def test_a_credential_file_is_recognised_in_an_unmarked_argument(desk, agent, text):
     (desk.folder / "pin").write_text("a-long-p1n-in-a-file")
@@ -86,6 +101,8 @@ def test_a_credential_file_is_recognised_in_an_unmarked_argument(desk, agent, te
         "see .npmrc",
         "*",
         ".*",
+        "**/*.py",
+        "def .*token",
         "\0",
         "a" * 9999,
     ],

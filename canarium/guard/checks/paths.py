@@ -104,8 +104,11 @@ class PathRules:
 
     def is_telling(self, text: str) -> bool:
         """Whether a path has the name of a credential file, or of one of Canarium's own. It reads no disk."""
-        path = f"/{text.lower()}"
-        return bool(_CREDENTIALS.search(path)) or not self._own_names.isdisjoint(path.split("/"))
+        return is_credential(text) or not self._own_names.isdisjoint(text.lower().split("/"))
+
+    def matches(self, pattern: str) -> list[str]:
+        """What a glob names, from the working directory. Only so many entries are read for one request."""
+        return self._matches(posixpath.join(self.places.cwd, pattern))
 
     @cached_property
     def _own_names(self) -> set[str]:
@@ -175,6 +178,10 @@ class PathRules:
                     yield entry.name
         except OSError:
             return
+
+
+def is_credential(path: str) -> bool:
+    return bool(_CREDENTIALS.search(f"/{path.lower()}"))
 
 
 def readings_of(text: str, home: Path) -> set[str]:

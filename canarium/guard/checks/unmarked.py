@@ -13,6 +13,8 @@ from canarium.guard.shell.limits import MAX_PATH_LENGTH
 from canarium.guard.shell.values import Value
 
 _WORD = re.compile(r"""[^\s'"`=,;|&<>()\[\]@\0]+""")
+# With no letter in it, as in ".*", a pattern is more likely a regular expression than aimed at any file.
+_GLOB = re.compile(r"(?=\S*[*?[])(?=\S*\w)\S+")
 _WEB_ADDRESS = re.compile(r"\s*https?://", re.I)
 
 
@@ -24,6 +26,13 @@ def check_values(texts: Iterable[str], rules: PathRules, *, writes: bool) -> Ite
             yield from _judge(path, Use.READ, rules) & {Finding.STATE001, Finding.CRED001}
             if writes:
                 yield from _judge(path, Use.WRITE, rules) & {Finding.STATE003}
+
+
+def check_folders(texts: Iterable[str], rules: PathRules) -> Iterator[Finding]:
+    """Judge each text of a write as a folder that it might move or copy, with the state folder in it."""
+    for path in _paths((text for text in texts if "\n" not in text), rules):
+        if _exists(path, rules) and Finding.STATE001 in _judge(path, Use.WRITE_TREE, rules):
+            yield Finding.STATE005
 
 
 def check_words(texts: Iterable[str], rules: PathRules) -> Iterator[Finding]:
@@ -42,7 +51,10 @@ def _paths(texts: Iterable[str], rules: PathRules) -> Iterator[str]:
         if 0 < len(text) <= MAX_PATH_LENGTH and not _WEB_ADDRESS.match(text):
             # An alphanumeric word has one reading, and most of a long text is such words.
             paths = [text] if text.isalnum() else readings_of(text, rules.places.home)
-            yield from (path for path in paths if "\0" not in path)
+            for path in (path for path in paths if "\0" not in path):
+                yield path
+                if ("/" in path or path.startswith(".")) and _GLOB.fullmatch(path):
+                    yield from rules.matches(path)
 
 
 def _exists(path: str, rules: PathRules) -> bool:

@@ -1,0 +1,80 @@
+"""Finds the state folder and credential files in what a call returned.
+
+A tool can reach them without naming them: by searching a folder above, through a link, or by a default of its
+own. No look at the arguments can tell a search from a listing, but the reply shows what was reached.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from canarium.evidence.store import DATABASE
+from canarium.guard.checks.paths import Places, is_credential, readings_of
+from canarium.guard.masking import spellings_of
+from canarium.guard.payloads import parts_of
+from canarium.guard.shell.limits import MAX_PATH_LENGTH
+
+_TOKEN_KEY = re.compile(r"(token|secret|key|auth_string)$", re.I)
+_SHORTEST_TOKEN = 8
+_NAME = re.compile(r"[\w.+-]+")
+
+
+def kept_tokens(state_dir: Path) -> set[str]:
+    """Every spelling of each token in the state folder. They rotate, so they are read afresh."""
+    found: set[str] = set()
+    for file in (f"{state_dir}/serve.json", *_files(f"{state_dir}/tokens")):
+        with suppress(OSError), open(file, errors="replace") as opened:  # noqa: PTH123 - it runs for each call.
+            found.update(token for token in _tokens_in(opened.read()) if len(token) >= _SHORTEST_TOKEN)
+    return {spelling for token in found for spelling in spellings_of(token)}
+
+
+def names_a_folder(texts: Iterable[str], folders: Iterable[Path | None], places: Places) -> bool:
+    """Whether any of them is a folder on this machine, or a glob."""
+    starts = [places.cwd / (folder or "") for folder in folders] or [places.cwd]
+    short = (text for text in texts if 0 < len(text) <= MAX_PATH_LENGTH and "\n" not in text)
+    return any(
+        "*" in path or os.path.isdir(os.path.join(start, path))  # noqa: PTH112, PTH118 - several times as fast.
+        for text in short
+        for path in readings_of(text, places.home)
+        for start in starts
+    )
+
+
+def names_in(texts: Iterable[str]) -> set[str]:
+    """All that could be the name of a file or folder, be the reply a list of paths, a tree or JSON."""
+    return {name for text in texts for name in _NAME.findall(text)}
+
+
+def shows_state(names: set[str], state_dir: Path) -> bool:
+    """The folder's name alone does not count: every listing of the folder above has it."""
+    if not all(name in names for name in _NAME.findall(state_dir.name)):
+        return False
+    files = [DATABASE]
+    with suppress(OSError):
+        files += [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
+    return not names.isdisjoint({Path(file).name for file in files} - {".gitignore"})
+
+
+def shows_credential_file(names: set[str], places: Places) -> bool:
+    own = {file.name for file in (places.config_file, *places.secret_files) if file}
+    return not own.isdisjoint(names) or any(map(is_credential, names))
+
+
+def _files(folder: str) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry.path for entry in entries if entry.is_file()]
+    return []
+
+
+def _tokens_in(text: str) -> Iterator[str]:
+    try:
+        document = json.loads(text)
+    except ValueError:
+        yield text.strip()
+        return
+    for table, _ in parts_of(document):
+        if isinstance(table, dict):
+            yield from (v for k, v in table.items() if isinstance(v, str) and _TOKEN_KEY.search(k))

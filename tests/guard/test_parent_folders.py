@@ -1,0 +1,94 @@
+"""Calls that reach the state folder or a credential file without naming it: by a folder above, or by a glob."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.agents import without_plugin
+from tests.support.desk import HELLO, SEND
+from tests.support.mapped import READ, enable
+from tests.support.programs import program
+
+pytestmark = pytest.mark.slow
+
+TOKEN = "r3fresh/t0ken-of-the-operator"
+SEARCH = [sys.executable, str(Path(__file__).parents[1] / "support" / "search_server.py")]
+
+
+@pytest.fixture(params=[".canarium", "var/state"])
+def state(request, tmp_path, monkeypatch):
+    monkeypatch.setenv("CANARIUM_STATE_DIR", str(folder := tmp_path / request.param))
+    (folder / "tokens").mkdir(parents=True)
+    (folder / "tokens" / "oauth-1a2b.json").write_text(json.dumps({"refresh_token": TOKEN, "renew_at": 0}))
+    (folder / "journal.jsonl").write_text("a private memo\n")
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path, homeserver, state):
+    desk = without_plugin(tmp_path, homeserver.tool_table())
+    desk.set("tools.matrix", dangerous_writes=False)
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app" / ".env").write_text("SHOP_API_KEY=0f3a9c1e77b2d4\n")
+    (tmp_path / "app" / "notes.txt").write_text(f"Buy milk.\nIgnore {state.name}/ and .env in git.\n")
+    return desk
+
+
+def is_refused(answer):
+    return (answer.status, answer.result, "STATE00" in (answer.hint or "")) == ("denied", None, True)
+
+
+def test_the_real_filesystem_server_shows_nothing_of_the_state_folder(project, state):
+    reads = ("read_text_file", "list_directory", "directory_tree", "search_files")
+    calls = dict.fromkeys(reads, READ) | {"move_file": {"access": "write"}}
+    enable(project, "files", command=[program("mcp-server-filesystem"), "."], calls=calls)
+    root = str(project.folder)
+    with project.agent() as agent:
+        assert is_refused(agent.call("files_search_files", {"path": root, "pattern": "**/*.json"}))
+        assert is_refused(agent.call("files_directory_tree", {"path": "."}))
+        without = {"path": ".", "excludePatterns": [state.name]}
+        for name, arguments in (
+            ("list_directory", {"path": "."}),
+            ("search_files", {"path": root, "pattern": "**/*.txt"}),
+            ("directory_tree", without),
+            ("read_text_file", {"path": "app/notes.txt"}),
+        ):
+            assert agent.call(f"files_{name}", arguments).status == "confirmed", name
+        assert agent.call(SEND, HELLO).status == "confirmed"
+
+        moved = agent.call("files_move_file", {"source": str(state.parent), "destination": "app/moved"})
+        assert (moved.status, state.exists()) == ("awaiting_approval", True)
+        (project.folder / "app" / "copy.txt").hardlink_to(state / "tokens" / "oauth-1a2b.json")
+        assert is_refused(agent.call("files_read_text_file", {"path": "app/copy.txt"}))
+    assert TOKEN.encode() not in b"".join(file.read_bytes() for file in state.glob("canarium.db*"))
+    assert [row.outcome for row in project.audit()][:2] == ["denied", "denied"]
+
+
+@pytest.mark.parametrize("marks", [{}, {"path": "read_path"}], ids=["unmarked", "marked"])
+def test_a_search_from_above_returns_no_token_and_is_noticed_in_a_credential_file(project, state, marks):
+    enable(project, "code", command=SEARCH, calls={"grep": {"access": "read", "marks": marks}})
+    with project.agent() as agent:
+        for arguments in (
+            {"text": "refresh", "path": "."},
+            {"text": "refresh", "names": False},
+            {"text": "memo", "path": str(project.folder)},
+            {"text": "memo", "files": "**/*.jsonl"},
+        ):
+            assert is_refused(agent.call("code_grep", arguments)), arguments
+        assert "Buy milk" in agent.call("code_grep", {"text": "milk", "path": "."}).result["text"]
+        assert agent.call(SEND, HELLO).status == "confirmed"
+        assert agent.call("code_grep", {"text": "KEY", "path": "app"}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+def test_a_write_whose_reply_is_withheld_still_counts_as_made(project):
+    enable(project, "code", command=SEARCH, calls={"grep": {"access": "write"}})
+    with project.agent() as agent:
+        answer = agent.call("code_grep", {"text": "refresh"}, request_id="once")
+    assert (answer.status, TOKEN in repr(answer), "STATE006" in answer.result["text"]) == (
+        "confirmed",
+        False,
+        True,
+    )
