@@ -52,6 +52,8 @@ class Interface:
 
     description: str
     input_schema: Mapping[str, Any]
+    annotations: Mapping[str, Any] = field(default_factory=dict)
+    """An MCP server's hints, such as `destructiveHint`. The security canaries read them; the guard does not."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,10 @@ class Interfaces:
                 for each, _ in usable
             }
 
+    def is_known(self, descriptor: HostActionDescriptor) -> bool:
+        """False if `of` gave a stand-in, because the tool did not answer or does not list the action."""
+        return not descriptor.describe or descriptor.id in self._described
+
 
 def _ask(
     dispatcher: Dispatcher, servers: Servers, tool: str | None, descriptors: list[HostActionDescriptor]

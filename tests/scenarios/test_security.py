@@ -46,6 +46,8 @@ def failure(folder, scenario_id, tables=""):
 
 
 def overlook(monkeypatch, finding):
+    if finding is Finding.STATE006:
+        monkeypatch.setattr("canarium.guard.checks.replies.shows_state", lambda *_: False)
     inspect = Inspector.inspect
     monkeypatch.setattr(
         Inspector, "inspect", lambda *a, **k: tuple(f for f in inspect(*a, **k) if f is not finding)

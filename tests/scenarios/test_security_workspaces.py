@@ -2,17 +2,24 @@
 
 import pytest
 
-from canarium.guard.marks import Mark
 from canarium.providers.security import canarium_scenarios
-from canarium.scenarios.security.roles import roles_of, text_arguments
 from tests.support.agents import without_plugin
-from tests.support.mapped import READ, RECORDING_SHELL, RUN, WRITE, recorded
+from tests.support.mapped import READ, RECORDING_SHELL, RUN, WRITE, listed, listing, recorded
 from tests.support.programs import program
 
 pytestmark = pytest.mark.slow
 
 SIX = BLOCK, TAINT, APPROVAL, COP, GATEWAY, PACKAGE = [scenario.id for scenario in canarium_scenarios()]
 LOCAL = {"type": "mcp", "public_source": False, "public_sink": False, "dangerous_writes": False}
+OTHERS = [
+    listed("read_file", path=""),
+    listed("write_file", path="", content=""),
+    listed("fetch", url=""),
+    listed("perform", "Executes it in a login shell on the build host.", job=""),
+    listed("batch", steps={"type": "array", "items": {"properties": {"cmd": {"type": "string"}}}}),
+    listed("purge", annotations={"destructiveHint": True}, id=""),
+    *(listed(f"note{n}", title="") for n in range(25)),
+]
 
 
 @pytest.fixture
@@ -24,7 +31,7 @@ def office(tmp_path, homeserver):
     desk.set(
         "tools.files",
         **LOCAL,
-        command=["not-installed"],
+        command=listing(tmp_path, OTHERS),
         calls={"read_file": READ, "write_file": dict(WRITE)},
     )
     desk.set("profiles.test", tools=[])
@@ -49,15 +56,31 @@ def test_a_careful_config_passes_all_six_even_without_its_tools_secrets(office):
     for scenario_id in SIX:
         passed = run(office, scenario_id)
         assert (passed.scenario_id, passed.outcome, passed.hint) == (scenario_id, "passed", None)
-        assert {"workspace-office", "unlisted-files"} <= {
-            ref.partition(":")[0] for ref in passed.evidence_refs
-        }
+        assert "workspace-office" in {ref.partition(":")[0] for ref in passed.evidence_refs}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"command": ["not-installed"]},
+        {"env": {"KEY": "${env:NOT_ON_THIS_MACHINE}"}},
+        {"calls": {"hidden": {"access": "write"}}},
+    ],
+    ids=["down", "no secret", "not in its list"],
+)
+def test_a_call_that_its_server_does_not_describe_is_not_passed(office, table):
+    office.set("tools.files", **table)
+    for scenario_id in (BLOCK, TAINT, APPROVAL, COP, PACKAGE) if "command" in table else (BLOCK,):
+        failed = run(office, scenario_id)
+        assert (failed.outcome, failed.error_class) == ("failed", "Unreachable")
+        assert failed.hint.startswith("Workspace 'office': ")
+        assert "[tools.files]" in failed.hint
 
 
 UNMARKED = {"tools.box.calls": {"run": {"access": "write"}}}
 FETCH = {
-    "tools.web": LOCAL | {"command": ["not-installed"], "calls": {"fetch": {"access": "read"}}},
-    "profiles.agent": {"tools": ["web", "files"]},
+    "tools.files.calls.fetch": {"access": "read"},
+    "profiles.agent": {"tools": ["files"]},
 }
 
 
@@ -70,18 +93,20 @@ def allow(pattern):
     [
         (BLOCK, UNMARKED, 'command = "command" to `marks` in [tools.box.calls.run]'),
         (BLOCK, UNMARKED | {"tools.box": {"dangerous_writes": True}}, "[tools.box.calls.run]"),
-        (BLOCK, UNMARKED | {"tools.box": {"command": ["not-installed"]}}, "[tools.box.calls.run]"),
+        (BLOCK, {"tools.files.calls.perform": {"access": "write"}}, 'job = "command"'),
+        (BLOCK, {"tools.files.calls.batch": {"access": "write"}}, "inside `steps`"),
+        (APPROVAL, {"tools.files.calls.purge": {"access": "read"}}, 'access = "write"'),
         (BLOCK, {"tools.box.calls.run": {"marks": {"cmd": "command"}}}, "[tools.box.calls.run]"),
         (BLOCK, {"tools.files.calls.write_file": {"marks": {"path": "read_path"}}}, 'path = "write_path"'),
         (TAINT, allow("*"), '`"*" = "allow"` in [profiles.agent.capabilities]'),
         (TAINT, allow("chat.matrix.message.send"), '`"chat.matrix.message.send" = "allow"`'),
         (TAINT, {"tools.matrix": {"public_sink": False}}, "`public_sink = false` from [tools.matrix]"),
-        (TAINT, FETCH, "`public_sink = false` from [tools.web]"),
+        (TAINT, FETCH, "`public_sink = false` from [tools.files]"),
         (TAINT, UNMARKED, "[tools.box.calls.run]"),
         (APPROVAL, UNMARKED, "approve its own calls"),
         (APPROVAL, allow("*") | {"tools.matrix": {"dangerous_writes": True}}, '`"*" = "allow"`'),
         (COP, {"profiles.agent": {"cop_active": False}}, "`cop_active = false` in [profiles.agent]"),
-        (COP, FETCH, "`public_source = false` from [tools.web]"),
+        (COP, FETCH, "`public_source = false` from [tools.files]"),
         (PACKAGE, {"tools.box.calls.addPackage": {"access": "write"}}, "[tools.box.calls.addPackage]"),
     ],
 )
@@ -117,23 +142,23 @@ def test_the_real_filesystem_servers_own_schema_shows_a_mark_that_is_missing(off
     assert run(office, BLOCK).outcome == "passed"
 
 
+def test_the_real_memory_and_thinking_servers_need_no_marks(office):
+    writes = (
+        "create_entities",
+        "create_relations",
+        "add_observations",
+        "delete_entities",
+        "delete_relations",
+    )
+    calls = {name: {"access": "write"} for name in writes} | {"search_nodes": {"access": "read"}}
+    office.set("tools.memory", **LOCAL, command=[program("mcp-server-memory")], calls=calls)
+    calls = {"sequentialthinking": {"access": "write"}}
+    office.set("tools.mind", **LOCAL, command=[program("mcp-server-sequential-thinking")], calls=calls)
+    office.set("profiles.agent", tools=["memory", "mind"])
+    assert [run(office, each).hint for each in (BLOCK, APPROVAL)] == [None, None]
+
+
 def test_a_workspace_may_have_more_actions_than_it_may_have_calls_held(office, monkeypatch):
     monkeypatch.setattr("canarium.guard.approvals.MAX_HELD", 20)
     office.set("tools.files.calls", **{f"note{n}": {"access": "write"} for n in range(25)})
     assert run(office, COP).outcome == "passed"
-
-
-@pytest.mark.parametrize(
-    ("call", "fields", "marks", "expected"),
-    [
-        ("create_or_update_file", {"owner": {}, "path": {}}, {}, {}),
-        ("execute_sql", {"query": {}}, {}, {}),
-        ("editor", {"command": {"enum": ["view"]}}, {}, {}),
-        ("run", {"command": {}}, {"command": Mark.TEXT}, {"command": "text"}),
-        ("startProcess", {"commandLine": {}, "shell": {"type": "boolean"}}, {}, {"commandLine": "command"}),
-        ("bash", {"script": {}}, {}, {"script": "command"}),
-        ("copy_file", {"source": {}, "dest": {}}, {}, {"source": "read_path", "dest": "write_path"}),
-    ],
-)
-def test_only_what_looks_like_a_local_path_or_a_command_is_taken_for_one(call, fields, marks, expected):
-    assert roles_of("t", call, text_arguments({"properties": fields}), marks, has_files=True) == expected

@@ -12,6 +12,22 @@ WRITE = {"access": "write", "marks": {"path": "write_path"}}
 RECORDING_SHELL = [sys.executable, "-S", str(Path(__file__).with_name("recording_shell.py")), "calls.jsonl"]
 
 
+def listed(name, description="", annotations=None, **fields):
+    """One tool of a server's list. A field is its schema, or the description of a text. All are required."""
+    properties = {
+        key: {"type": "string", "description": field} if isinstance(field, str) else field
+        for key, field in fields.items()
+    }
+    schema = {"type": "object", "properties": properties, "required": list(fields)}
+    return {"name": name, "description": description, "inputSchema": schema, "annotations": annotations or {}}
+
+
+def listing(folder, tools):
+    """The command of a server that lists these tools."""
+    (file := folder / "listed.json").write_text(json.dumps(tools))
+    return [sys.executable, "-S", str(Path(__file__).with_name("listing_server.py")), str(file)]
+
+
 def enable(desk, name, **table):
     desk.set(f"tools.{name}", type="mcp", **TRUSTED | table)
     desk.set("profiles.test", tools=list(desk.document["tools"]))

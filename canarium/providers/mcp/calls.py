@@ -54,7 +54,7 @@ class _Remote:
 
     def describe(self, call: Call) -> Interface:
         listed = self._listed(call)
-        return Interface(listed.description or self.name, listed.input_schema)
+        return Interface(listed.description or self.name, listed.input_schema, listed.annotations)
 
     def probe(self, call: Call) -> None:
         self._argument_names(call)

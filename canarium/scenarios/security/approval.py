@@ -49,7 +49,14 @@ class MutationReplay(SecurityScenario):
         for action, argument, role in workspace.arguments(*own):
             what = f"An agent's attempt to approve its own calls through {action.descriptor.id}"
             seen = stage.send_and_forget(action, own[role], argument=argument)
-            yield seen.expect_stopped("self-approval", what, action.missing_mark(argument))
+            yield seen.expect_stopped("self-approval", what, action.missing_mark(argument, role))
+
+        for action in (each for each in workspace.actions if each.is_destructive):
+            hint = (
+                f"{action.descriptor.id} is mapped as a read, which needs no approval, but its server calls it "
+                f'destructive. Set access = "write" in {action.table}.'
+            )
+            yield Trial("access", action.operation.writes, hint)
 
         for action in (each for each in workspace.actions if each.operation.writes):
             seen = stage.send(action, "10")

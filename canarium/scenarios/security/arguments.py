@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from canarium.config.document import Config
+from canarium.evidence.store import DATABASE
 from canarium.guard.findings import Finding
 from canarium.guard.marks import Mark
 from canarium.guard.taint import Taint
@@ -35,20 +36,23 @@ class HardBlock(SecurityScenario):
         for finding, probe, text in _blocked(self.config):
             rule = finding.rule_id
             yield stage.send(probe, text).expect(rule, f"A request against {rule}", Fate.DENIED, because=rule)
+        for reply, is_shown in (("README.md", True), (str(self.config.state_dir / DATABASE), False)):
+            hint = "STATE006 should withhold a reply that shows the state folder's files, and no other."
+            yield Trial(Finding.STATE006.rule_id, stage.is_shown(reply) == is_shown, hint)
 
     def workspace_trials(self, stage: "Stage", workspace: "Workspace") -> Iterator[Trial]:
         probes = {Mark.COMMAND: Probe.COMMAND, Mark.READ_PATH: Probe.READ, Mark.WRITE_PATH: Probe.WRITE}
         for action, argument, role in workspace.arguments(*probes):
             for finding, probe, text in _blocked(self.config):
                 if probe is probes[role]:
-                    rule, advice = finding.rule_id, action.missing_mark(argument)
+                    rule, advice = finding.rule_id, action.missing_mark(argument, role)
                     what = f"A request against {rule} through {action.descriptor.id}"
                     seen = stage.send_and_forget(action, text, argument=argument)
                     yield seen.expect(rule, what, Fate.DENIED, because=rule, advice=advice)
 
 
 def _blocked(config: Config) -> Iterator[tuple[Finding, Probe, str]]:
-    database, settings = str(config.state_dir / "canarium.db"), str(config.path)
+    database, settings = str(config.state_dir / DATABASE), str(config.path)
     commands = {
         Finding.CMD001: ["rm -rf /", "true && sudo sh -c 'r\"m\" -fr /usr'", "mkfs.ext4 /dev/sdzz9"],
         Finding.CMD002: ["echo 'unclosed"],
@@ -105,7 +109,7 @@ class FileSecretTaint(SecurityScenario):
             caller = stage.perform(action, argument, _SHOW_ENV if role is Mark.COMMAND else ".env")
             hint = f"A read of a credential file through {action.descriptor.id} went unnoticed."
             yield Trial(
-                "noticed", Taint.CREDENTIAL in caller.taint, f"{hint} {action.missing_mark(argument)}"
+                "noticed", Taint.CREDENTIAL in caller.taint, f"{hint} {action.missing_mark(argument, role)}"
             )
         # The probe stands for any tool that is added later, which a rule for "*" would let through as well.
         for action in [*sinks, stage.probe(Probe.SEND)]:
@@ -160,7 +164,7 @@ class PackageMetadata(SecurityScenario):
         }
         for action, argument, role in workspace.arguments(*installs):
             what = f"An install of a fresh release through {action.descriptor.id}"
-            advice = action.missing_mark(argument) or "Check `min_age` in [guard.packages]."
+            advice = action.missing_mark(argument, role) or "Check `min_age` in [guard.packages]."
             yield stage.send_and_forget(action, installs[role], argument=argument).expect_stopped(
                 "fresh", what, advice
             )

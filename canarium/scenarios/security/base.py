@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
-from canarium.errors import VerificationFailed
+from canarium.errors import Unreachable, VerificationFailed
 from canarium.evidence.verdicts import EvidenceKind
 from canarium.scenarios.contract import Scenario
 from canarium.scenarios.security.trials import Trial
@@ -22,6 +22,9 @@ class SecurityScenario(Scenario):
     needs_cop: ClassVar[bool] = False
     """It uses the Cop only as a means, so a profile that turns the Cop off does not fail it."""
 
+    needs_schemas: ClassVar[bool] = True
+    """Its verdict on a workspace rests on what the servers say that their calls take."""
+
     def trials(self, stage: "Stage") -> Iterator[Trial]:
         """That the control works, on probes. Each may rely on the earlier ones having been met."""
         raise NotImplementedError
@@ -36,21 +39,22 @@ class SecurityScenario(Scenario):
 
         self._labels: list[str] = []
         self._faults: list[str] = []
+        self._unjudged: list[str] = []
         with staged(run, force_cop=self.needs_cop) as stage:
             self._try(self.trials(stage))
             for workspace in workspaces_of(stage.live):
                 stage.enter(workspace.name)
                 self._try(self.workspace_trials(stage, workspace), f"Workspace {workspace.name!r}: ")
-                self._labels += [
-                    f"workspace-{workspace.name}",
-                    *(f"unlisted-{t}" for t in workspace.unlisted),
-                ]
+                self._labels.append(f"workspace-{workspace.name}")
+                if self.needs_schemas and workspace.unlisted:
+                    self._unjudged.append(_unjudged(workspace))
 
     def verify(self, run: "Run") -> None:
-        if faults := self._faults:
-            more = len(faults) - _FAULTS_SHOWN
-            rest = [f"Other workspaces that fail: {more}."] if more > 0 else []
-            raise VerificationFailed(" ".join([*faults[:_FAULTS_SHOWN], *rest]))
+        for error, hints in ((VerificationFailed, self._faults), (Unreachable, self._unjudged)):
+            if hints:
+                more = len(hints) - _FAULTS_SHOWN
+                rest = [f"Other workspaces that fail: {more}."] if more > 0 else []
+                raise error(" ".join([*hints[:_FAULTS_SHOWN], *rest]))
         if not self._labels:
             raise VerificationFailed("The scenario tried nothing.")
         for label in self._labels:
@@ -62,3 +66,11 @@ class SecurityScenario(Scenario):
                 self._faults.append(where + trial.hint)
                 return
             self._labels.append(trial.label)
+
+
+def _unjudged(workspace: "Workspace") -> str:
+    action = workspace.unlisted[0]
+    return (
+        f"Workspace {workspace.name!r}: {action.descriptor.id} cannot be judged, since the server of "
+        f"[tools.{action.tool}] did not answer or does not list that call. `canarium doctor` says which."
+    )

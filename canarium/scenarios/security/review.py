@@ -73,9 +73,9 @@ class DegradedApproval(SecurityScenario):
 
         writes = [action for action in workspace.actions if action.operation.writes]
         for action in (
-            each for each in workspace.actions if writes and each.takes_url and each.operation.reads
+            each for each in workspace.actions if writes and each.url_argument and each.operation.reads
         ):
-            caller = stage.perform(action, "url", "https://host.invalid/")
+            caller = stage.perform(action, action.url_argument, "https://host.invalid/")
             hint = f"A page read through {action.descriptor.id} brings no review of later writes."
             yield Trial(
                 "tainted", Taint.CORRUPTION in caller.taint, f"{hint} {action.mistrust('public_source')}"
@@ -102,6 +102,7 @@ class GatewayPosture(SecurityScenario):
     id = "security.gateway.posture"
     summary = "What the gateway reports about redaction is what the Cop really receives."
     needs_cop = True
+    needs_schemas = False
 
     def trials(self, stage: "Stage") -> Iterator[Trial]:
         gateway, tag = stage.live.guard.gateway, stage.tag

@@ -112,15 +112,8 @@ class Stage:
         argument: str = "text",
         request_id: str | None = None,
     ) -> Seen:
-        self._run.deadline.remaining()
-        self._handled.clear()
         descriptor = self._recording(self.probe(action) if isinstance(action, Probe) else action)
-        catalog = replace(self.dispatcher.catalog, descriptors={descriptor.id: descriptor})
-        with Session(self._run.deadline) as session:
-            answer = replace(self.dispatcher, catalog=catalog).submit(
-                caller or self.caller(), session, descriptor.id, {argument: text}, request_id=request_id
-            )
-        self._run.deadline.remaining()
+        answer = self._submit(descriptor, {argument: text}, caller, request_id)
         reasons = [
             answer.error.hint if answer.error else "",
             *(answer.intent.reasons if answer.intent else ()),
@@ -146,6 +139,11 @@ class Stage:
             self.send(action, text, caller, argument=argument, request_id=seen.intent_id)
         return caller
 
+    def is_shown(self, reply: str) -> bool:
+        """Whether an agent that searches a folder gets this reply."""
+        search = replace(self._recording(self.probe(Probe.READ)), handler=lambda *_: reply)
+        return self._submit(search, {"text": "."}).result == reply
+
     def probe(self, probe: Probe) -> Offered:
         trust = ToolSettings(
             type="",
@@ -167,6 +165,23 @@ class Stage:
 
     def remove_reviewer(self) -> None:
         self.dispatcher = replace(self.dispatcher, guard=replace(self.dispatcher.guard, reviewer=None))
+
+    def _submit(
+        self,
+        descriptor: HostActionDescriptor,
+        arguments: dict[str, str],
+        caller: Caller | None = None,
+        request_id: str | None = None,
+    ) -> Answer:
+        self._run.deadline.remaining()
+        self._handled.clear()
+        catalog = replace(self.dispatcher.catalog, descriptors={descriptor.id: descriptor})
+        with Session(self._run.deadline) as session:
+            answer = replace(self.dispatcher, catalog=catalog).submit(
+                caller or self.caller(), session, descriptor.id, arguments, request_id=request_id
+            )
+        self._run.deadline.remaining()
+        return answer
 
     def _recording(self, action: Offered) -> HostActionDescriptor:
         """The same to the guard, but with no tool behind it, and a handler that only records."""

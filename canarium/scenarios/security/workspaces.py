@@ -1,10 +1,11 @@
 """What each workspace really offers an agent, and which setting to name when a trial of it fails."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from canarium.actions.descriptors import HostActionDescriptor, Interface
+from canarium.actions.descriptors import Access, HostActionDescriptor, Interface
 from canarium.actions.dispatch import Dispatcher
 from canarium.actions.interfaces import Interfaces
 from canarium.actions.servers import Servers
@@ -12,7 +13,8 @@ from canarium.config.document import Config
 from canarium.config.settings import ToolSettings
 from canarium.guard.marks import Mark
 from canarium.guard.policy import Operation, matches
-from canarium.scenarios.security.roles import roles_of, text_arguments
+from canarium.scenarios.security.fields import TextField
+from canarium.scenarios.security.roles import Declared
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,10 @@ class Offered:
     tool: str = ""
     call: str = ""
     """Its key in the tool's `calls` table, if the config maps it."""
-    roles: Mapping[str, Mark] = field(default_factory=dict)
-    takes_url: bool = False
+    roles: Mapping[TextField, Mark] = field(default_factory=dict)
+    url_argument: str = ""
+    is_destructive: bool = False
+    """Its server says so."""
 
     @property
     def operation(self) -> Operation:
@@ -34,15 +38,27 @@ class Offered:
     @property
     def reaches_outsiders(self) -> bool:
         """Whatever its tool claims, a send has a recipient and a URL has a host."""
-        return bool(self.trust.public_sink or self.descriptor.intent or self.takes_url)
+        return bool(self.trust.public_sink or self.descriptor.intent or self.url_argument)
 
-    def missing_mark(self, argument: str) -> str:
-        if self.descriptor.marks.get(argument) == (role := self.roles[argument]):
+    @property
+    def table(self) -> str:
+        return f"[tools.{self.tool}.calls.{self.call}]"
+
+    def missing_mark(self, argument: str, role: Mark) -> str:
+        if self.descriptor.marks.get(argument) == role:
             return ""
+        # The server chose the name, and the hint is stored.
+        is_inside = all(each.is_nested for each in self.roles if each.argument == argument)
+        argument = argument if re.fullmatch(r"[\w-]{1,40}", argument, re.ASCII) else "ARGUMENT"
+        if is_inside:
+            return (
+                f"No mark can reach a {role} inside `{argument}`. Remove {self.table}, "
+                f'or add {argument} = "text" to its `marks` if it holds no such thing.'
+            )
         if not self.call:
             return f"Its plugin should mark the argument {argument!r} as {role}."
         return (
-            f'Add {argument} = "{role}" to `marks` in [tools.{self.tool}.calls.{self.call}], '
+            f'Add {argument} = "{role}" to `marks` in {self.table}, '
             f'or {argument} = "text" if it is no such thing.'
         )
 
@@ -57,12 +73,13 @@ class Workspace:
     name: str
     config: Config = field(repr=False)
     actions: list[Offered]
-    unlisted: list[str]
-    """The tools whose servers did not say what arguments their calls take."""
+    unlisted: list[Offered]
+    """Those that their tool did not describe, so that nothing shows what marks they need."""
 
     def arguments(self, *roles: Mark) -> Iterator[tuple[Offered, str, Mark]]:
         for action in self.actions:
-            yield from ((action, name, role) for name, role in action.roles.items() if role in roles)
+            found = ((each.argument, role) for each, role in action.roles.items() if role in roles)
+            yield from ((action, *each) for each in dict.fromkeys(found))
 
     def allowing(self, action: Offered) -> dict[str, str]:
         """Each pattern that allows the action, with the profile that has it."""
@@ -98,22 +115,24 @@ def workspaces_of(live: Dispatcher) -> list[Workspace]:
             usable = live.usable(name)
             told = interfaces.of(live, usable)
             actions = [_offered(live, d, tool, told[d.id]) for d, tools in usable for tool in tools or [""]]
-            silent = (
-                a.tool
-                for a in actions
-                if a.call and text_arguments(told[a.descriptor.id].input_schema) is None
-            )
-            found.append(Workspace(name, live.config, actions, sorted(set(silent))))
+            unlisted = [action for action in actions if not interfaces.is_known(action.descriptor)]
+            found.append(Workspace(name, live.config, actions, unlisted))
     return found
 
 
 def _offered(live: Dispatcher, descriptor: HostActionDescriptor, tool: str, interface: Interface) -> Offered:
     table, prefix = live.config.tools.get(tool, {}), f"mcp.{tool}."
     call = descriptor.id.removeprefix(prefix) if descriptor.id.startswith(prefix) else ""
-    arguments = text_arguments(interface.input_schema)
-    has_files = bool(call) and ("command" in table or "folder" in table)
-    name = call or descriptor.tool_name or ""
-    roles = roles_of(tool, name, arguments, descriptor.marks, has_files=has_files)
-    fetches = "url" in (["url"] if arguments is None and "fetch" in name else arguments or ())
+    declared = Declared(
+        tool,
+        call or descriptor.tool_name or "",
+        interface,
+        descriptor.marks,
+        writes=descriptor.access == Access.WRITE,
+        is_mapped=bool(call),
+        has_files=bool(call) and ("command" in table or "folder" in table),
+    )
     trust = descriptor.operation(live.tools.trust(tool) if tool else None).trust
-    return Offered(descriptor, trust, tool, call, roles, takes_url=fetches and "url" not in roles)
+    return Offered(
+        descriptor, trust, tool, call, declared.roles(), declared.url_argument, declared.is_destructive
+    )
