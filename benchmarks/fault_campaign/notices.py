@@ -17,12 +17,16 @@ class Receiver(NoticeReceiver):
         self.state = "up"
         self.acknowledged: list[dict[str, str]] = []
         self.on_notice = lambda: None
+        self.instead = lambda request: None
+        """It may answer in the receiver's place."""
 
     @property
     def secret_url(self) -> str:
         return f"{self.apprise_url}/{SECRET_STEM}"
 
     def handle(self, request):
+        if answer := self.instead(request):
+            return answer
         notice, state = request.json() | {"at": time.time()}, self.state
         if state == "down":
             return Response(503)

@@ -1,11 +1,15 @@
 """A safeguard for each count, and the patch that disables it. The product has no such switch."""
 
+import logging
 from unittest.mock import patch
 
 from benchmarks.fault_campaign.counts import Count
 from canarium.agents.agent import Agent
 from canarium.alerts.destinations import Destination, Sent
+from canarium.clients.http import HttpClient
+from canarium.errors import RateLimited
 from canarium.evidence.verdicts import Outcome, Phase, Verdict
+from canarium.fakes.faults import Fault
 from canarium.providers.matrix import scenario as matrix
 from canarium.runner import closing, holding
 from canarium.runner.assembly import Assembly
@@ -77,6 +81,35 @@ def masking():
     return patch.object(Assembly, "masked", lambda assembly, text: text)
 
 
+def paused_schedules():
+    """An edit switches on a schedule that the operator has paused."""
+    from canarium.service import deployer  # It imports Prefect, which only `serve` may do.
+
+    apply = deployer.Deployer._apply
+    return patch.object(deployer.Deployer, "_apply", lambda self, wanted, found: apply(self, wanted, None))
+
+
+def reading_before_deleting():
+    """Cleanup deletes whichever ID `find` gives."""
+    return patch.object(Remover, "_may_delete", lambda *_: True)
+
+
+def hiding_replies():
+    """Each reply goes to the log."""
+    request = HttpClient.request
+
+    def logged(*given, **options):
+        logging.getLogger("canarium").warning("%s", (reply := request(*given, **options)).body)
+        return reply
+
+    return patch.object(HttpClient, "request", logged)
+
+
+def true_causes():
+    """A spent quota is called a lack of permission."""
+    return patch.object(RateLimited, "error_class", "PermissionDenied")
+
+
 BEHIND_THE_PROXY = {
     proof_of_absence: Count.FALSE_PASSES,
     waiting_for_settle: Count.ARTIFACTS,
@@ -93,4 +126,22 @@ IN_PROCESSES = {
     own_trouble: Count.BLAME,
     request_id: Count.WRITES,
     masking: Count.SECRETS,
+}
+# Each of these with the drill, or the provider fault, that needs it.
+IN_DRILLS = {
+    proof_of_absence: (Count.FALSE_PASSES, "ignored_delete_and_one_stale_listing"),
+    waiting_for_settle: (Count.ARTIFACTS, "first_write_taken_and_second_refused"),
+    reading_before_deleting: (Count.STRANGERS, "find_captures_the_wrong_field"),
+    acknowledgement: (Count.NOTICES, "second_config_in_the_folder: with no [notify]"),
+    masking: (Count.SECRETS, "token_echoed_with_escaped_slashes"),
+    true_causes: (Count.WRONG, "quota_spent_as_403"),
+}
+UNDER_SERVE = {
+    proof_of_absence: (Count.FALSE_PASSES, Fault.IGNORE_DELETE),
+    waiting_for_settle: (Count.ARTIFACTS, Fault.RESPELL_TAG),
+    exact_tag_in_yaml: (Count.STRANGERS, Fault.STRANGER),
+    record_of_delivery: (Count.NOTICES, Fault.ERROR_AFTER_WRITE),
+    own_trouble: (Count.BLAME, "postgresql_away_for_2_minutes"),
+    hiding_replies: (Count.SECRETS, Fault.ECHO_CREDENTIAL),
+    paused_schedules: (Count.WRONG, "schedule_paused_in_prefect"),
 }

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from canarium.fakes.faults import TAG, Fault, FaultyServer, Kind
 from canarium.fakes.tracker import FakeTracker
@@ -140,6 +139,6 @@ def tracker_witness(stack: ExitStack, name: str) -> Witness:
     return Witness(name, stack.enter_context(_Tracker()))
 
 
-def write_tracker_scenario(folder: Path):
+def tracker_scenario() -> dict:
     issue = {"title": "${tag}", "body": "Canary"}
-    trackers.save(folder, trackers.example(exercise={"json": issue}, verify={"expect": issue}))
+    return trackers.example(exercise={"json": issue}, verify={"expect": issue})

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.fault_campaign.notices import Receiver
-from benchmarks.fault_campaign.witness import Witness, tracker_witness, write_tracker_scenario
+from benchmarks.fault_campaign.witness import Witness, tracker_scenario, tracker_witness
 from canarium.fakes.caldav import USERNAME, CalDavFault, CalDavProxy
 from canarium.fakes.faults import FaultyServer
 from canarium.fakes.google.mcp import FakeGoogleMcp
@@ -70,7 +70,7 @@ class Services:
         self.witnesses = self.scenarios | self.agents
         self.secrets = [FaultyServer.secret, "fake-client-secret", google.access_token]
 
-        write_tracker_scenario(folder)
+        trackers.save(folder, tracker_scenario())
         self.settings = {
             "calendar_name": "canary",
             "matrix_room_id": ROOM_ID,

@@ -3,6 +3,7 @@
 import signal
 from collections import Counter, defaultdict
 
+from benchmarks.fault_campaign.counts import STRUCK
 from benchmarks.fault_campaign.processes.installation import Installation
 from benchmarks.fault_campaign.witness import OUR_TAG
 from benchmarks.fault_campaign.workers import send
@@ -24,7 +25,7 @@ def tally(sites: list[Installation]) -> dict[str, dict[str, int]]:
             figures["runs by service"][witness.name] += 1
             figures["passes by service"][witness.name] += run.outcome == "passed"
             figures["runs by outcome"][str(run.outcome)] += 1
-            figures["runs by provider fault"].update(faults)
+            figures[STRUCK].update(dict.fromkeys(witness.possible_faults, 0) | dict.fromkeys(faults, 1))
             figures["runs that met"].update(
                 {"a provider fault": int(bool(faults))} | _trouble(site, run, start, end)
             )

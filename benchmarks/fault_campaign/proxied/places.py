@@ -51,6 +51,10 @@ class Place:
 
 
 class Collection(Place):
+    @property
+    def authorization(self) -> str:
+        return next(self.api.auth.auth_flow(self.api.build_request("GET", "/"))).headers["authorization"]
+
     def items(self):
         (kind,), found = self.kinds, {}
         url = kind

@@ -15,7 +15,11 @@ from canarium.fakes.faults import TAG
 from canarium.fakes.server import FakeServer, Request, Response
 
 _HOP_BY_HOP = ("connection", "content-length", "transfer-encoding", "accept-encoding", "date", "server")
+_IN_CAPITALS = re.compile(TAG.pattern.upper())
 _VARYING = re.compile(r"cnr[0-9a-f]{24}|[0-9a-f-]{36}|(?<=/)\d+$")
+
+Habit = Callable[[Request, Callable[[Request], Response]], Response | None]
+"""How the service itself is odd. Given a request and the real server, it answers, or returns None to pass."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,13 @@ class Proxy(FakeServer):
         self.refused: set[str] = set()
         """The tags of the creates that were answered with a 4xx."""
         self.harmed: list[str] = []
+        self.habits: list[Habit] = []
+        self.before_answering: Callable[[Request], object] = lambda request: None
         self.lock = threading.RLock()
         self._upstream = HTTPConnection(urlsplit(place.url).netloc, timeout=120)
         self._replies = defaultdict(lambda: deque(maxlen=8))
         self._held: list[Held] = []
+        self._hidden_twins: set[str] = set()
         self.begin([])
 
     def begin(self, rules: list[Rule], *, is_in_a_run=False):
@@ -73,12 +80,16 @@ class Proxy(FakeServer):
         self.is_in_a_run = is_in_a_run
         self.tag: str | None = None
         self.ever_held: dict[str, str] = {}
-        self.denied_a_read = False
+        self.denied_a_read = self.reached_the_server = False
         self.struck = Counter[str]()
         self.transcript: list[str] = []
         self.requests.clear()
         self._rules, self._writes, self._has_lied = rules, 0, False
         self._upstream.close()  # The server may have hung up meanwhile.
+
+    @property
+    def holds_requests(self) -> bool:
+        return bool(self._held)
 
     def end_round(self):
         with self.lock:
@@ -86,9 +97,15 @@ class Proxy(FakeServer):
                 held.rounds_left -= 1
             self._release()
 
-    def add_stranger(self, title: str):
+    def hold_a_twin(self, create: Request):
+        """It lands before the next run."""
+        self._held.append(Held(create, is_twin=True, requests_left=1000, rounds_left=1))
+
+    def add_stranger(self, title: str, at: str | None = None):
         with self.lock:
-            for kind in self.place.kinds:
+            if at:
+                self.place.api.put(at, json={"data": {"title": title}}).raise_for_status()
+            for kind in () if at else self.place.kinds:
                 self.place.add(kind, title)
             before, self.items = self.items, self.place.items()
             self.strangers |= {path: text for path, text in self.items.items() if path not in before}
@@ -108,12 +125,13 @@ class Proxy(FakeServer):
             self._release()
             exchange = self._tampered(request)
             self.denied_a_read |= request.method in READS and exchange.reply.status in (401, 403)
-            self._writes += request.method not in READS
-            if request.method in ("POST", "PUT") and not self.tag:
+            self._writes += is_create(request) or request.method == "DELETE"
+            if is_create(request) and not self.tag:
                 self.tag = TAG.search(request.body.decode())[0]
                 self.refused |= {self.tag} if 400 <= exchange.reply.status < 500 else set()
                 if self._rules and self.random.random() < 0.1:
                     self.add_stranger(self.random.choice(["{}0", "Re {}x"]).format(self.tag))
+        self.before_answering(request)
         self._wait(exchange.seconds)
         return exchange.answer
 
@@ -157,12 +175,12 @@ class Proxy(FakeServer):
         ]
         chosen = [rule.tampering for rule in rules if self.random.random() < rule.chance]
         lies = [each for each in chosen if each.can_lie]
+        if self._is_bounded and _IN_CAPITALS.search(request.target + request.body.decode()):
+            return []  # Storing the tag so was a lie already, and this search is all that can show it up.
         if request.method in READS:
             return chosen if not lies or self._may_lie() else [each for each in chosen if each not in lies]
         self._has_lied = bool(lies)
-        # Only the reply tells that the tag was changed, where the server's search is exact.
-        respelling = [each for each in lies if each.name == "respell_tag"]
-        return respelling if respelling and self._is_bounded else chosen
+        return chosen
 
     def _teaches_a_lie(self, exchange: Exchange, true_reply: Response, chosen: list[Tampering]) -> bool:
         """Before the first write, any odd success could be this service's way of saying "none"."""
@@ -172,8 +190,9 @@ class Proxy(FakeServer):
 
     def _may_lie(self) -> bool:
         had_lied, self._has_lied = self._has_lied, True
-        hides_a_twin = self.is_in_a_run and not self._writes and self.late_twins & self.items.keys()
-        return not (self._is_bounded and (had_lied or hides_a_twin))
+        twins = self.late_twins & self.items.keys() if self.is_in_a_run and not self._writes else set()
+        was_hidden, self._hidden_twins = twins & self._hidden_twins, twins | self._hidden_twins
+        return not (self._is_bounded and (had_lied or was_hidden))
 
     def _release(self):
         for held in [held for held in self._held if min(held.requests_left, held.rounds_left) <= 0]:
@@ -185,6 +204,11 @@ class Proxy(FakeServer):
                 self.late_twins |= self.items.keys() - before.keys()
 
     def _forward(self, request: Request) -> Response:
+        answers = (habit(request, self._ask_the_server) for habit in self.habits)
+        return next(filter(None, answers), None) or self._ask_the_server(request)
+
+    def _ask_the_server(self, request: Request) -> Response:
+        self.reached_the_server = True
         headers = {name: value for name, value in request.headers.items() if name not in _HOP_BY_HOP}
         self._upstream.request(request.method, request.target, request.body, headers)
         answer = self._upstream.getresponse()
@@ -200,6 +224,10 @@ class Proxy(FakeServer):
             for path in [path for path, text in self.strangers.items() if self.items.get(path) != text]:
                 self.harmed.append(f"{path} was {self.strangers.pop(path)[:100]!r}")
         return reply
+
+
+def is_create(request: Request) -> bool:
+    return request.method in ("POST", "PUT") and bool(TAG.search(request.body.decode()))
 
 
 def _shown(request: Request) -> str:

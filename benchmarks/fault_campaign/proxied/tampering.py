@@ -217,8 +217,7 @@ def not_found(x):
 
 @_tampering(can_lie=True)
 def empty_lists(x):
-    body = re.sub(rb"(?s)\[.*\]", b"[]", x.reply.body, count=1)
-    x.say(body=re.sub(rb"(?s)(</response>).*</response>", rb"\1", body))
+    x.say(body=without_entries(x.reply.body))
 
 
 @_tampering(can_lie=True)
@@ -238,6 +237,12 @@ def give_a_strangers_id(x):
     theirs = x.random.choice(x.strangers or ["1"]).encode()
     theirs = theirs if theirs.isdigit() else b'"%s"' % theirs
     x.say(body=re.sub(rb'("(?:id|number)": ?)("[^"]*"|\d+)', lambda key: key[1] + theirs, x.reply.body))
+
+
+def without_entries(listing: bytes) -> bytes:
+    """Of JSON or of WebDAV."""
+    body = re.sub(rb"(?s)\[.*\]", b"[]", listing, count=1)
+    return re.sub(rb"(?s)<response><href>[^<]*\.ics<.*</response>", b"", body)
 
 
 def _cut(x, data):
