@@ -33,6 +33,8 @@ LATE = frozenset({"delay_request", "duplicate_request_later"})
 RECEIVER = frozenset({"receiver outages"})
 MEMORY_CAP = 1 << 30
 
+_AUTHORITY = trustme.CA()  # One for all, since a process reads SSL_CERT_FILE once.
+
 
 @dataclass(frozen=True)
 class Drill:
@@ -163,8 +165,8 @@ class Episode(Site):
     @cached_property
     def authority(self) -> trustme.CA:
         """A private one, whose certificate is in ca.pem."""
-        (authority := trustme.CA()).cert_pem.write_to_path(self.harness.folder / "ca.pem")
-        return authority
+        _AUTHORITY.cert_pem.write_to_path(self.harness.folder / "ca.pem")
+        return _AUTHORITY
 
     def put_behind_tls(self, fake: FakeServer):
         context, accept = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), fake._server.get_request

@@ -329,7 +329,7 @@ def verify_uses_a_session(e):
     e.recovers()
 
 
-@drill(each=("to everything", "to writes"))
+@drill(each=("to everything", "to writes"), is_long=True)
 def thirty_runs_of_503(e, way):
     def down(request, server):
         has_begun = e.proxy.tag or len(e.runs) > 1 or request.method not in READS

@@ -35,8 +35,9 @@ def json_labelled(e, way):
     headers, encode = _LABELS[way]
 
     def labels(request, server):
-        reply = server(request)
-        text = json.dumps(json.loads(reply.body or "{}") | {"région": "Québec"}, ensure_ascii=False)
+        if not (reply := server(request)).body.startswith(b"{"):
+            return reply
+        text = json.dumps(json.loads(reply.body) | {"région": "Québec"}, ensure_ascii=False)
         return Response(reply.status, encode(text), {**reply.headers, **headers})
 
     e.always(labels)
