@@ -6,6 +6,7 @@ look: nothing  →  create  →  look: the item  →  delete  →  look: nothing
 import hashlib
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,7 +37,7 @@ from canarium.runner.failures import as_failure
 from canarium.runner.own_cleanup import judge_cleanup
 from canarium.runner.plans import Plan
 from canarium.runner.progress import Progress
-from canarium.runner.removal import Remover
+from canarium.runner.removal import Pausing, Remover
 from canarium.runner.search import Look, look
 from canarium.runner.verbose import show_masked
 from canarium.scenarios.contract import Scenario, Target
@@ -127,9 +128,12 @@ class Proof:
             trail.forms = sorted({*trail.forms, *looks[kind].marks})[:MAX_MARKS]
         return {kind: seen for kind, seen in looks.items() if seen.found}
 
-    def attempt(self, deadline: Deadline, budget: Deadline) -> Unproven | None:
+    def attempt(
+        self, deadline: Deadline, budget: Deadline, pausing: Pausing = nullcontext
+    ) -> Unproven | None:
         """Try once to close the leftover, and note on it why it stays open. The caller commits."""
         self._budget, self._empty, self._is_deleting = budget, dict[str, EmptyLook](), False
+        self._pausing = pausing
         unproven: Unproven | None
         try:
             with Run(self.state, Phase.CLEANUP, deadline) as run:
@@ -188,6 +192,7 @@ class Proof:
                 on_items=partial(self._note_control, run, kind, finder),
                 require_working=partial(self._require_working, run, kind, finder),
                 is_settled=self._is_settled,
+                pausing=self._pausing,
             )
             try:
                 seen = remover.empty()

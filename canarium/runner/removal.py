@@ -1,6 +1,7 @@
 """Delete what a search shows, never twice and never on doubt, and wait until it shows nothing."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -18,6 +19,9 @@ from canarium.scenarios.run import Run
 
 MAX_ROUNDS = 5
 """A delete can make a new item, such as a copy in the trash. One that always does must not go on for ever."""
+
+Pausing = Callable[[], AbstractContextManager[None]]
+"""Surrounds the pause before a second look. A sweep spends that time on other leftovers."""
 
 _OTHER_ITEM = (
     "`find` matched the tag, but under an ID that is not this run's item, so nothing was deleted. "
@@ -45,6 +49,7 @@ class Remover:
     require_working: Callable[[Look], None]
     is_settled: bool
     """Whether `settle` has passed, so that an empty search could close a write whose item never showed."""
+    pausing: Pausing
     is_deleting: bool = False
     is_confirmed: bool = False
     """A read by ID has clearly agreed with the last empty look."""
@@ -74,8 +79,9 @@ class Remover:
                 raise
             if obstacle is None and self._needs_second_look and not was_empty:
                 was_empty = True
-                self.run.deadline.sleep(0.1)
                 self.run.reconnect()
+                with self.pausing():
+                    self.run.deadline.sleep(0.1)
                 continue
             was_empty = obstacle is None
             if not (obstacle or self._awaits_an_item):

@@ -39,6 +39,7 @@ from canarium.runner.pacing import side_by_side
 from canarium.runner.progress import Progress
 from canarium.runner.proof import Proof, note_failure
 from canarium.runner.trials import with_kept_steps
+from canarium.runner.turns import Turns
 from canarium.scenarios.ledger import Ledger
 
 MAX_BACKOFF = timedelta(hours=1)
@@ -134,27 +135,28 @@ def _retry(
     # An outage or the budget may end the sweep early, so those that have waited longest go first.
     due.sort(key=lambda left: (left.attempted_at or left.created_at, left.state is LeftoverState.POSSIBLE))
     seconds = min(timing.cleanup_timeout, options.seconds or timing.cleanup_timeout)
-    budget, tried = Deadline(seconds, options.cancellation, options.timer), 0
-    for leftover in due:
-        if budget.left <= 0:
-            break
-        ledger, unproven, tried = Ledger(lease, leftover, is_open=True), None, tried + 1
+    budget, turns = Deadline(seconds, options.cancellation, options.timer), Turns()
+
+    def attempt(leftover: Leftover) -> bool:
+        """Whether the sweep should go on."""
+        ledger, unproven = Ledger(lease, leftover, is_open=True), None
         try:
             if plan and plan.scenario:
                 proof = Proof(
                     assembly, plan, plan.scenario, ledger, searches, options.progress, is_sweep=True
                 )
-                unproven = proof.attempt(budget, budget)
+                unproven = proof.attempt(budget, budget, turns.aside)
             else:
                 note_failure(ledger, Misconfigured(_NO_PLAN))
         finally:
             ledger.commit()
         if not ledger.is_open:
-            closed += describe(assembly, [leftover])
-        if unproven and unproven.is_outage:
-            break
-    if tried:
-        counts = {"tried": tried, "closed": len(closed), "open": len(leftovers) - len(closed)}
+            closed.extend(describe(assembly, [leftover]))
+        return budget.left > 0 and not (unproven and unproven.is_outage)
+
+    turns.take(due, attempt)
+    if turns.begun:
+        counts = {"tried": turns.begun, "closed": len(closed), "open": len(leftovers) - len(closed)}
         extra = {"event": "sweep", "scenario_id": pair[0], "target_profile": pair[1], **counts}
         log.info(
             "Swept %s on %s: %s leftovers tried, %s closed, %s open.", *pair, *counts.values(), extra=extra

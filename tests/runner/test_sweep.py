@@ -1,8 +1,12 @@
+import time
+
 import pytest
 
+from canarium.clients.deadline import Timer
 from canarium.errors import ConfigError, ProviderError
 from canarium.evidence.leftovers import leftovers_of_others
 from canarium.runner.leftovers import forget_leftovers
+from canarium.runner.sweep import SweepOptions, sweep
 
 
 @pytest.fixture
@@ -114,3 +118,50 @@ def test_another_config_neither_sweeps_nor_hides_a_leftover(canary, shelf, lefto
     assert (canary.sweep().closed, canary.leftovers(), len(shelf.items)) == ([], [], 1)
     with canary.assembly() as assembly, assembly.store.read() as session:
         assert leftovers_of_others(session) == {("canarium", "shelf.round.trip"): 1}
+
+
+class Meeting(Timer):
+    """Counts the most pauses that overlap. Each lasts long enough for another to begin."""
+
+    def __init__(self):
+        self.pausing, self.most = set(), 0
+
+    def wait(self, woken, seconds):
+        self.pausing.add(woken)
+        self.most = max(self.most, len(self.pausing))
+        woken.wait(seconds)
+        self.pausing.remove(woken)
+
+
+@pytest.mark.slow
+def test_leftovers_share_their_pauses_and_call_the_service_one_at_a_time(canary, shelf):
+    canary.configure(max_leftovers=100)
+    strand(canary, shelf, 31, ProviderError(status=503))
+    calls, timer = [], Meeting()
+
+    def call():
+        calls.append("in")
+        time.sleep(0.001)
+        calls.append("out")
+
+    shelf.before = dict.fromkeys(("has", "take"), call)
+    shelf.log.clear()
+    with canary.assembly() as assembly:
+        swept = sweep(assembly, SweepOptions(timer=timer, backs_off=False))
+    assert (len(swept.closed), shelf.items, shelf.log.count("has")) == (31, set(), 3 * 31)
+    assert timer.most > 1
+    assert calls == ["in", "out"] * len(shelf.log)
+
+
+def test_an_outage_ends_a_sweep_that_has_gathered_pace(canary, shelf):
+    canary.configure(max_leftovers=100)
+    strand(canary, shelf, 20, ProviderError(status=503))
+
+    def fail_the_ninth():
+        if shelf.log.count("take") >= 9:
+            raise ProviderError(status=503)
+
+    shelf.before["take"] = fail_the_ninth
+    shelf.log.clear()
+    swept = canary.sweep()
+    assert (shelf.log.count("take"), len(swept.closed), len(swept.still_open)) == (9, 8, 12)
