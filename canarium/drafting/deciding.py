@@ -16,14 +16,7 @@ from canarium.drafting.operations import Input, Operation, Undraftable
 from canarium.drafting.recipes import Recipe, Request
 from canarium.drafting.schemas import Place, Schema
 from canarium.drafting.sensitivity import sensitivity
-from canarium.drafting.values import (
-    NAMES,
-    TAG,
-    holds_text,
-    is_file,
-    own_name,
-    text_file,
-)
+from canarium.drafting.values import NAMES, TAG, holds_text, is_file, own_name, text_file
 from canarium.drafting.words import noun, plain
 from canarium.scenario_files.templates import variables
 
@@ -65,7 +58,7 @@ class _Decisions:
         self._list()
         with suppress(Undraftable):
             recipe.update = self._update()
-        wanted = [recipe.captures[name] for name in recipe.captures] or [recipe.tag_at]
+        wanted = list(recipe.captures.values()) or [recipe.tag_at]
         recipe.create = replace(
             recipe.create, envelope=fields.envelope(self._reply(create), self.kind, *wanted)
         )

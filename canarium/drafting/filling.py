@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from canarium.drafting import fields
 from canarium.drafting.listings import Values
-from canarium.drafting.operations import Input, Operation, Undraftable
+from canarium.drafting.operations import PARAMETER, Input, Operation, Undraftable
 from canarium.drafting.recipes import Recipe, Variable
 from canarium.drafting.resources import Resource
-from canarium.drafting.schemas import Place
+from canarium.drafting.schemas import Place, Schema
 from canarium.drafting.values import (
     ID_WORDS,
     NAMES,
@@ -94,7 +94,7 @@ class Filler:
         operation, run = self._operation, list[Input]()
         by_name = {p.name: p for p in operation.parameters if p.place[0] == "path"}
         for at, segment in enumerate(operation.segments):
-            named = [by_name[name] for name in re.findall(r"\{([^{}]*)\}", segment)]
+            named = [by_name[name] for name in PARAMETER.findall(segment)]
             run += [p for p in named if p.place not in self._values]
             if not run or (operation.shape[at + 1 : at + 2] == ("{}",) and not self._is_known(at + 1)):
                 continue
@@ -132,7 +132,7 @@ class Filler:
             values[place] = given
         elif schema.type == "object" and schema.required:
             for name in schema.required:
-                inner = schema.properties.get(name) or schema.of({})
+                inner = schema.properties.get(name) or Schema.of({})
                 if inner.keys.get("readOnly") is not True:
                     self._fill(Input((*place, name), inner, True))
         elif schema.type == "array" and (was_missed or self._needs_an_entry(field)):
@@ -141,7 +141,6 @@ class Filler:
             values[place] = text_file("canary.txt")
         else:
             value = sample(field, self._recipe.resource.noun, may_identify=not self._recipe.name)
-
             values[place] = self._variable(field) if value is UNKNOWN else value
 
     def _needs_an_entry(self, field: Input) -> bool:

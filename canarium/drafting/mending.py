@@ -15,7 +15,7 @@ from canarium.drafting.recipes import Lessons, Recipe
 from canarium.drafting.schemas import Place, Schema
 from canarium.drafting.steps import DraftStep
 from canarium.drafting.values import NAMES, TAG, TEXTS
-from canarium.drafting.words import plain
+from canarium.drafting.words import plain, vocabulary
 from canarium.errors import ActionError, ProviderError, UnexpectedReply, VerificationFailed
 
 _NAME = r"""["'`\\]*([A-Za-z_]\w{0,60})["'`\\]*"""
@@ -26,20 +26,7 @@ _MISSING = (
     rf'{_NAME}: ?\[?"(?:this field is )?(?:required|missing)',
     rf'"missing", ?"loc": ?\["body",[^\]]*?{_NAME}\]',
 )
-_NOT_FIELDS = (
-    "field",
-    "fields",
-    "is",
-    "a",
-    "the",
-    "this",
-    "value",
-    "type",
-    "msg",
-    "body",
-    "parameter",
-    "error",
-)
+_NOT_FIELDS = vocabulary("field fields is a the this value type msg body parameter error")
 _WRONG_ID = (400, 404, 422, None)
 _MAX_COMPLAINT = 4000
 
@@ -137,12 +124,10 @@ class _Try:
                     )
                 elif lessons.entries is None and entries_in(seen, self.kind) is not None:
                     lessons.replies[step.operation] = seen
-            elif place or (step.purpose == "create" and not isinstance(data, dict | list)):
+            elif place or step.purpose == "create":
                 lessons.replies[step.operation] = seen
                 if place and lessons.item is None and (at := self._item_around(data, place)) is not None:
                     self._learn_item(lessons, _at(data, place[:at]), place[at:])
-            elif step.purpose == "create":
-                lessons.replies[step.operation] = seen
         yield f"Mended: the {self.called}'s replies are laid out otherwise than described.", lessons
         self.lessons = lessons  # That changed nothing by itself, but it shows which other fields there are.
 

@@ -25,7 +25,7 @@ class Lessons:
     wrong_values: set[Place] = field(default_factory=set)
     wrong_keys: set[tuple[Operation, Place]] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)
-    """Of `update`, `filter` and `paging`, those that the service did not take."""
+    """Of `read`, `update`, `filter` and `paging`, those that the service did not take."""
     notes: list[str] = field(default_factory=list)
 
 

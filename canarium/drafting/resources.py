@@ -54,9 +54,8 @@ def role_of(operation: Operation) -> tuple[str, Words]:
     elif operation.reads or "all" in rest:
         return "", ()
     subject = "_".join(takewhile(lambda word: word not in _JOINTS, (w for w in rest if w != "all")))
-    return "list" if role == "read" and named[at] in ("get", "read", "fetch") and is_plural(
-        subject
-    ) else role, noun(subject)
+    gets_many = named[at] in ("get", "read", "fetch") and is_plural(subject)
+    return "list" if gets_many else role, noun(subject)
 
 
 def only_reads(operation: Operation) -> bool:

@@ -179,13 +179,7 @@ class Steps:
         else:
             keys[operation.method] = PARAMETER.sub(lambda m: _in_path(parts["path"][m[1]]), operation.path)
             headers, media_type = parts.get("headers", {}), operation.media_type
-            body_key = (
-                "json"
-                if media_type.endswith("json")
-                else "multipart"
-                if "multipart" in media_type
-                else "form"
-            )
+            body_key = _body_key(media_type)
             if body_key == "json" and media_type != "application/json" and "body" in parts:
                 headers["Content-Type"] = media_type
             empty: object = (
@@ -200,6 +194,12 @@ class Steps:
         return DraftStep(
             {k: v for k, v in keys.items() if v is not None}, comment, recipe, operation, purpose
         )
+
+
+def _body_key(media_type: str) -> str:
+    if media_type.endswith("json"):
+        return "json"
+    return "multipart" if "multipart" in media_type else "form"
 
 
 def _in_path(value: object) -> str:

@@ -1,6 +1,6 @@
 from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
 from canarium.actions.session import Call
-from canarium.errors import ActionError, PermissionDenied, UnexpectedReply
+from canarium.errors import PermissionDenied, UnexpectedReply
 from canarium.providers.google import scopes
 from canarium.providers.google.settings import GoogleTool
 from canarium.providers.google_setup.needs import lacking, needed_scopes
@@ -16,7 +16,7 @@ def renew(call: Call, wanted: Wanted) -> list[str] | None:
     """The scopes of a new access token, if Google says."""
     from canarium.clients.http import HttpClient
     from canarium.clients.logs import silence
-    from canarium.guard.masking import mask
+    from canarium.guard.masking import masking
     from canarium.providers.google.credentials import SignIn
 
     silence("google")
@@ -24,11 +24,8 @@ def renew(call: Call, wanted: Wanted) -> list[str] | None:
     asked = [scopes.PREFIX + name for name in wanted.scopes or scopes.DRIVE]
     with HttpClient(call.deadline) as http:
         sign_in = SignIn(call.settings(GoogleTool).credentials_file, asked, http)
-        try:
+        with masking(sign_in.secrets):
             sign_in.headers()
-        except ActionError as error:
-            error.detail = mask(error.detail, sign_in.secrets)
-            raise
     return sign_in.granted
 
 

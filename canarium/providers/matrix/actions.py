@@ -14,7 +14,7 @@ from canarium.actions.descriptors import (
     Requirement,
 )
 from canarium.actions.session import Call
-from canarium.providers.matrix.models import Account, Message, Page, Receipt
+from canarium.providers.matrix.models import Account, EventId, Message, Page, Receipt
 from canarium.providers.matrix.settings import MatrixTool, RoomId
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class NewMessage(InRoom):
 
 
 class OneMessage(InRoom):
-    event_id: str = Field(pattern=r"^\$[!-~]{1,254}$")
+    event_id: EventId
 
 
 def _connect(call: Call) -> AbstractContextManager["MatrixClient"]:

@@ -4,22 +4,20 @@ import json
 import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, JsonValue
 
 from canarium.clients.deadline import Deadline
 from canarium.clients.http import HttpClient, Reply, path_segment
 from canarium.clients.tls import trusting
 from canarium.errors import Effect, Misconfigured, UnexpectedReply, effect_of_failure
-from canarium.providers.matrix.models import Account, Message, Page, Receipt
+from canarium.providers.matrix.models import Account, EventId, Message, Page, Receipt
 from canarium.providers.matrix.settings import MatrixTool
 
 _ENCRYPTED = "The room is encrypted, and Canarium sends only plain text. Use an unencrypted room."
 _MESSAGES = {"types": ["m.room.message", "m.room.encrypted"]}
 _YEAR_9999 = 253_402_300_799
-
-_EventId = Annotated[str, Field(pattern=r"^\$[!-~]{1,254}$")]
 
 
 class _Problem(BaseModel):
@@ -36,11 +34,11 @@ class _Rooms(BaseModel):
 
 
 class _Sent(BaseModel):
-    event_id: _EventId
+    event_id: EventId
 
 
 class _Event(BaseModel):
-    event_id: _EventId
+    event_id: EventId
     sender: str
     origin_server_ts: int
     content: dict[str, JsonValue]

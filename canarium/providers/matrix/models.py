@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+EventId = Annotated[str, Field(pattern=r"^\$[!-~]{1,254}$")]
 
 
 @dataclass(frozen=True)
