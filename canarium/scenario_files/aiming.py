@@ -25,6 +25,8 @@ _RELATED_ID = re.compile(
     r"|parent|project|team|group|repo|repository|channel|folder)[._]?id$",
     re.IGNORECASE,
 )
+_DELETES = re.compile(r"delete|remove|destroy|purge", re.IGNORECASE)
+"""A service that has the verb in the address may act on it whatever the method."""
 
 
 def preview_of(removal: Removal) -> Step | None:
@@ -35,7 +37,7 @@ def preview_of(removal: Removal) -> Step | None:
     later = {name for step in cleanup for name in step.captures}
     for step in cleanup:
         is_aimed = variables((step.path or "").partition("?")[0]) & set(find[-1].captures)
-        if step.method == "DELETE" and is_aimed:
+        if step.method == "DELETE" and is_aimed and not _DELETES.search(shown([step.path, step.query])):
             headers = {
                 name: value
                 for name, value in (step.headers or {}).items()

@@ -31,7 +31,8 @@ _FORM = "application/x-www-form-urlencoded"
 def encode(step: Step, values: Values, declared: str | None) -> tuple[str | None, bytes | None]:
     """The body's media type and bytes. `declared` is the step's own `Content-Type`."""
     if step.form is not None:
-        return declared or _FORM, urlencode(fill_pairs(step.form, values), errors="surrogatepass").encode()
+        content = urlencode(fill_pairs(step.form, values), errors="surrogatepass")
+        return _FORM if declared is None else declared, content.encode()
     if step.multipart is not None:
         return _multipart(step.multipart, values, declared)
     if step.body is not None:
@@ -42,7 +43,7 @@ def encode(step: Step, values: Values, declared: str | None) -> tuple[str | None
     body = fill(step.json_body, values)
     if document := graphql_document(step):
         body["query"] = fill_text(document, values, _for_graphql)
-    return declared or "application/json", json.dumps(body).encode()
+    return "application/json" if declared is None else declared, json.dumps(body).encode()
 
 
 def graphql_document(step: Step) -> str | None:

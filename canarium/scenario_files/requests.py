@@ -66,7 +66,7 @@ def send(
         for name, template in (step.headers or {}).items()
         if is_sent(template, values)
     }
-    declared = headers.get("content-type") or (None if step.body is None else client.content_type)
+    declared = headers.get("content-type", None if step.body is None else client.content_type)
     media_type, content = encode(step, values, declared)
     headers |= {"content-type": media_type} if media_type else {}
     # Without the tool's own address, in which bot APIs put their key.

@@ -45,6 +45,13 @@ def test_a_command_gets_no_cursor_for_its_first_page(read, tracker):
     )
 
 
+@pytest.mark.parametrize("body", ["json", "form"])
+@pytest.mark.parametrize("declared", ["", "text/x-own"])
+def test_the_steps_own_content_type_wins(read, tracker, body, declared):
+    read(f"post: /x, {body}: {{a: b}}, headers: {{Content-Type: '{declared}'}}")
+    assert tracker.requests[-1].headers["content-type"] == declared
+
+
 def test_text_that_looks_like_a_filter_or_a_variable_stays_text(read, tracker, tmp_path):
     (tmp_path / "a|b").write_text("${now}")
     read("post: /x, json: ['$${now}', '$${v|base64}', '$$', '${v}|date', '${file:a|b}']", value="7")

@@ -80,3 +80,8 @@ def test_a_sweep_spares_an_id_that_has_gone_to_a_stranger(canary, tracker):
     intercept(tracker, lambda r: is_listing(r) and stale)
     harness.sweep()
     assert "2" in tracker.issues
+
+
+def test_an_address_that_says_delete_is_never_read(canary, tracker):
+    canary("id", cleanup={"delete": "/issues/${id}/delete"}).run()
+    assert {r.method for r in tracker.requests if r.path.endswith("/delete")} == {"DELETE"}
