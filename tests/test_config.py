@@ -163,3 +163,10 @@ def test_a_state_folder_with_other_uses_keeps_its_permissions(tmp_path, monkeypa
     Shelf().harness(tmp_path).run()
     assert [path.stat().st_mode & 0o777 for path in (shared, shared / "canarium.db")] == [0o755, 0o600]
     assert not (shared / ".gitignore").exists()
+
+
+@pytest.mark.parametrize("line", ['name = "${file:~no-such-user/x}"', 'scenario_files = ["~no-such-user/x"]'])
+def test_an_unknown_users_home_is_a_missing_file(tmp_path, line):
+    (path := tmp_path / "canarium.toml").write_text(f"[canary]\n{line}")
+    with pytest.raises(ConfigError, match="no-such-user"):
+        Assembly.load(path).check()

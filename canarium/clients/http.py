@@ -14,21 +14,26 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from canarium.clients.answers import note_answer
 from canarium.clients.deadline import Deadline
-from canarium.clients.decoding import TOO_LARGE, check_count, decoded, decompressed, from_json, text_of
+from canarium.clients.decoding import (
+    MAX_REPLY_BYTES,
+    TOO_LARGE,
+    check_count,
+    decoded,
+    decompressed,
+    from_json,
+    text_of,
+)
 from canarium.clients.proxies import proxy_for, unusable_proxy
 from canarium.clients.sockets import Sockets
-from canarium.clients.statuses import error_for_status
+from canarium.clients.statuses import error_for_status, unsendable
 from canarium.errors import (
     ActionError,
     Effect,
     InvalidArguments,
-    Misconfigured,
     TimedOut,
     UnexpectedReply,
     Unreachable,
 )
-
-MAX_REPLY_BYTES = 32 * 1024 * 1024
 
 _HEADERS = {"user-agent": "canarium", "accept-encoding": "gzip"}
 
@@ -129,8 +134,7 @@ class HttpClient:
             except httpx.TimeoutException:
                 raise TimedOut from None
             except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
-                hint = "The address or a header holds characters that HTTP does not allow."
-                raise Misconfigured(hint, effect=Effect.NONE) from None
+                raise unsendable() from None
             except httpx.HTTPError as error:
                 raise Unreachable(detail=repr(error)) from None
 

@@ -12,13 +12,12 @@ from mcp import Client, types
 from pydantic import JsonValue
 
 from canarium.clients.deadline import Deadline
-from canarium.clients.decoding import TOO_LARGE
+from canarium.clients.decoding import MAX_REPLY_BYTES, TOO_LARGE
 from canarium.clients.mcp_session import Explain as Explain
 from canarium.clients.mcp_session import McpSession
 from canarium.clients.mcp_transports import Http, Stdio
 from canarium.errors import Effect, ProviderError, UnexpectedReply
 
-MAX_REPLY_BYTES = 32 * 1024 * 1024
 MAX_PAGES = 1000
 
 PageT = TypeVar("PageT", bound=types.PaginatedResult)

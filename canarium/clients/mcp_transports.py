@@ -19,7 +19,7 @@ from canarium.clients import mcp_keeper
 from canarium.clients.decoding import MAX_VALUES, TOO_LARGE
 from canarium.clients.process_tree import keeper_command
 from canarium.clients.proxies import proxy_for, unusable_proxy
-from canarium.clients.statuses import error_for_status
+from canarium.clients.statuses import error_for_status, unsendable
 from canarium.errors import ActionError, Effect, Misconfigured, UnexpectedReply, Unreachable
 
 # The SDK sends each message in its sender's context, which keeps the refusals of parallel calls apart.
@@ -180,8 +180,7 @@ class Http:
         if isinstance(cause, _TooLarge):
             return UnexpectedReply(TOO_LARGE)
         if isinstance(cause, httpx2.InvalidURL | httpx2.LocalProtocolError | UnicodeError):
-            hint = "The address or a header holds characters that HTTP does not allow."
-            return Misconfigured(hint, effect=Effect.NONE)
+            return unsendable()
         if isinstance(cause, httpx2.DecodingError):
             hint = "The reply is compressed, which Canarium did not ask for. Look for a proxy that alters replies."
             return UnexpectedReply(hint, detail=repr(cause))

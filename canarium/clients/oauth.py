@@ -126,7 +126,10 @@ class Tokens:
         reply = self._http.request("POST", url, headers=signed, content=body)
         plain = (settings.client_id, self._secret or "")
         is_encoded = method == "client_secret_basic" and any(quote(text, safe="") != text for text in plain)
-        if is_encoded and reply.status in (400, 401, 403) and b"invalid_grant" not in reply.content:
+        is_refused = reply.status in (400, 401, 403) or (
+            reply.status == 200 and b"access_token" not in reply.content
+        )
+        if is_encoded and is_refused and b"invalid_grant" not in reply.content:
             # The standard percent-encodes Basic credentials, but many endpoints do not decode them.
             reply = self._http.request("POST", url, headers=signed, content=body, auth=plain)
         # The reply may quote tokens that no config holds, and so no mask knows. None of it is passed on.

@@ -1,6 +1,7 @@
 """The environment's proxy serves other machines only: its loopback is not ours, and it would see the secrets."""
 
 import os
+import re
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
@@ -28,7 +29,8 @@ def proxy_for(url: str) -> str | None:
 
 def _exempts(entry: str, host: str, authority: str) -> bool:
     with suppress(ValueError):
-        return ip_address(host) in ip_network(entry.replace("[", "").replace("]", ""), strict=False)
+        # With a port, as in [::1]:80, it is no range, and is compared as a name below.
+        return ip_address(host) in ip_network(re.sub(r"\[|\](?!:)", "", entry), strict=False)
     name = entry.rpartition("://")[2].strip("*./")
     return entry == "*" or any(f".{whole}".endswith(f".{name}") for whole in (host, authority))
 

@@ -1,5 +1,6 @@
 """What an HTTP status means, whichever library received it."""
 
+import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from canarium.errors import (
     ActionError,
     AuthenticationFailed,
     Effect,
+    Misconfigured,
     PermissionDenied,
     ProviderError,
     RateLimited,
@@ -41,8 +43,8 @@ _ADVICE = {
     507: "it is out of storage. Free some space, or raise the account's quota.",
 }
 _ADVICE_BY_HUNDRED = {
-    3: "a redirect, which Canarium does not follow. Write the final address in the tool's `url` and the path "
-    "(look for https or a trailing slash), or renew the credentials if it leads to a login page.",
+    3: "a redirect, which is not followed. Correct the tool's `url` or the path (look for https, or a slash too "
+    "many), or renew the credentials if it leads to a login page.",
     4: "it refused the request. Look the status up in the API's documentation.",
     5: f"it failed. {_OUTAGE}",
 }
@@ -53,7 +55,7 @@ def error_for_status(
 ) -> ActionError:
     """The error for a status that the caller did not expect. `headers` are looked up in lower case."""
     pause = _seconds(retry_after or headers.get("retry-after"))
-    is_spent = "0" in (headers.get("x-ratelimit-remaining"), headers.get("ratelimit-remaining"))
+    is_spent = _quota(headers, "remaining", "r") == 0
     # GitHub and others answer 403 where 429 is meant.
     meaning = 429 if status == 403 and (is_spent or pause is not None) else status
     kind: type[ActionError]
@@ -81,10 +83,23 @@ def error_for_status(
     )
 
 
+def unsendable() -> Misconfigured:
+    hint = "The address or a header holds characters that HTTP does not allow. Look for a line break or an accent."
+    return Misconfigured(hint, effect=Effect.NONE)
+
+
+def _quota(headers: Mapping[str, str], name: str, letter: str) -> float | None:
+    """One figure of a rate limit: from a header of its own, or from `RateLimit` by its name or its letter."""
+    own = (headers.get(f"{prefix}-{name}") for prefix in ("x-ratelimit", "x-rate-limit", "ratelimit"))
+    joint = re.search(rf"\b(?:{name}|{letter})=(\d+)", headers.get("ratelimit", ""))
+    return _seconds(next(filter(None, own), joint[1] if joint else None))
+
+
 def _until_reset(headers: Mapping[str, str]) -> float | None:
-    """Some services give the seconds to wait, and others the Unix time at which the wait ends."""
-    reset = _seconds(headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset"))
-    return max(reset - time.time(), 0) if reset and reset > 1e9 else reset
+    """Some services give the seconds to wait, and others the Unix time at which the wait ends, perhaps in ms."""
+    if (reset := _quota(headers, "reset", "t")) is None or reset < 1e9:
+        return reset
+    return max((reset / 1000 if reset > 1e12 else reset) - time.time(), 0)
 
 
 def _seconds(retry_after: str | None) -> float | None:

@@ -1,8 +1,6 @@
 """Parse `canarium.toml`. Tools' and scenarios' own keys are validated later, by their plugins' models."""
 
 import os
-import re
-import tomllib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, SecretStr, model_validator
 
 from canarium.config.cron import checked_cron
-from canarium.config.files import read_limited
+from canarium.config.files import expanded
 from canarium.config.notify import Notify
 from canarium.config.references import Key, References
 from canarium.config.scenario_keys import ScenarioKeys
@@ -29,15 +27,9 @@ from canarium.config.settings import (
     problem,
     table_at,
 )
-from canarium.errors import ConfigError, did_you_mean, if_pasted
+from canarium.config.toml_file import read_toml
+from canarium.errors import ConfigError, did_you_mean
 from canarium.ports import is_loopback
-
-MAX_CONFIG_BYTES = 1024 * 1024
-MAX_DEPTH = 32
-
-# The parser's memory grows with the square of a dotted key's parts, so a long one is refused unparsed.
-_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
-_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{2 * MAX_DEPTH}}}", re.MULTILINE)
 
 
 def _timezone(name: str) -> str:
@@ -223,7 +215,7 @@ class Config:
     @property
     def state_dir(self) -> Path:
         given = os.environ.get("CANARIUM_STATE_DIR")
-        return self.path.parent / Path(given or ".canarium").expanduser()
+        return self.path.parent / expanded(given or ".canarium")
 
     @property
     def notify(self) -> Notify:
@@ -236,10 +228,7 @@ class Config:
     @property
     def public_url(self) -> str | None:
         """Where people reach the pages, with no slash at the end. A process needs no `token` to learn it."""
-        if unresolved := self.references.problems("server", "public_url"):
-            raise ConfigError(*unresolved)
-        table = {"public_url": table_at(self.filled, "server").get("public_url")}
-        return parse_table(_Links, table, file=self.path, key=["server"]).public_url
+        return self._one_key(_Links, "server", "public_url").public_url
 
     @cached_property
     def targets(self) -> dict[str, tuple[str, ...]]:
@@ -263,12 +252,9 @@ class Config:
 
     @property
     def heartbeat_url(self) -> SecretStr | None:
-        if (written := self.canary.heartbeat_url) is None:
+        if self.canary.heartbeat_url is None:
             return None
-        if unresolved := self.references.problems("canary", "heartbeat_url"):
-            raise ConfigError(*unresolved)
-        table = {"heartbeat_url": written.get_secret_value()}
-        return SecretStr(parse_table(_Heartbeat, table, file=self.path, key=["canary"]).heartbeat_url)
+        return SecretStr(self._one_key(_Heartbeat, "canary", "heartbeat_url").heartbeat_url)
 
     def section(self, model: type[SettingsT], *key: str) -> SettingsT:
         """Validate the table at `key`, once all of its references are known to be filled."""
@@ -289,14 +275,20 @@ class Config:
     def problem(self, *key: str, message: str) -> str:
         return problem(self.path, key, message)
 
+    def _one_key(self, model: type[SettingsT], table: str, key: str) -> SettingsT:
+        """As `section`, without needing the secrets in the table's other keys."""
+        if unresolved := self.references.problems(table, key):
+            raise ConfigError(*unresolved)
+        return parse_table(model, {key: table_at(self.filled, table).get(key)}, file=self.path, key=[table])
+
 
 def config_path(given: str | Path | None = None) -> Path:
-    return Path(given or os.environ.get("CANARIUM_CONFIG") or "canarium.toml").expanduser().absolute()
+    return expanded(given or os.environ.get("CANARIUM_CONFIG") or "canarium.toml").absolute()
 
 
 def load_config(given: str | Path | None = None) -> Config:
     path = config_path(given)
-    written = _read(path)
+    written = read_toml(path)
     references = References(path)
     filled = {name: references.fill(value, (name,)) for name, value in written.items()}
     if unresolved := [text for key, text in references.unresolved.items() if _is_always_needed(key)]:
@@ -322,37 +314,6 @@ def _is_always_needed(key: Key) -> bool:
     if key[0] == "canary":
         return key[1:] != ("heartbeat_url",) and "vars" not in key[:-1]
     return key[0] in ("profiles", "workspaces") or key[:2] == ("guard", "rule_file")
-
-
-def _read(path: Path) -> Table:
-    text = ""
-    try:
-        if (content := read_limited(path, MAX_CONFIG_BYTES)) is None:
-            raise ConfigError(f"{path}: the file is larger than 1 MiB.")
-        if deep := _DEEP_KEY.search(text := content):
-            line = text.count("\n", 0, deep.end()) + 1
-            raise ConfigError(f"{path}: line {line}: a dotted key nests values too deeply.")
-        document = tomllib.loads(text)
-    except FileNotFoundError:
-        raise ConfigError(f"{path}: no such file. Run `canarium init`, or pass --config.") from None
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: the file is not UTF-8. Save it as UTF-8.") from None
-    except RecursionError:
-        raise ConfigError(f"{path}: values are nested too deeply.") from None
-    except ValueError as error:
-        quotes = (
-            ' Text needs straight quotes, as in "this".' if "Invalid value (at line" in str(error) else ""
-        )
-        raise ConfigError(f"{path}: not valid TOML: {error}.{quotes}{if_pasted(text.encode())}") from None
-    level: list[object] = [document]
-    for _ in range(MAX_DEPTH):
-        containers = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
-        level = [child for container in containers for child in container]
-    if level:
-        raise ConfigError(f"{path}: values are nested too deeply.")
-    return document
 
 
 def _dangling_names(document: _Document, path: Path) -> list[str]:

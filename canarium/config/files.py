@@ -1,7 +1,13 @@
 """Reading the small text files that a config is made of."""
 
 import io
+import os
 from pathlib import Path
+
+
+def expanded(path: str | Path) -> Path:
+    """With `~` spelt out. One that names no user stays, and is then a file that is missing."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
 def read_limited(path: Path, max_bytes: int) -> str | None:

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from canarium.config.files import read_limited
+from canarium.config.files import expanded, read_limited
 from canarium.config.settings import problem
 
 MAX_FILE_BYTES = 1024 * 1024
 
 _REFERENCE = re.compile(r"\$\{(env|file):([^}]*)\}")
 # Only a whole value: inside longer text, such as a shell script, these may be meant as they stand.
-# So is ${tag}, which a deployment's commands take.
+# ${tag} is never a slip: a deployment's commands take it.
 _MISSPELT = re.compile(r"(?!\$\{tag\})(?:Bearer )?\$\{\{?\s*(?i:env\s*[.:]\s*)?([A-Za-z_]\w*)\s*\}?\}")
 
 Key = tuple[str | int, ...]
@@ -50,7 +50,7 @@ class References:
             value = os.environ.get(name)
             trouble = f"the environment variable {name} is unset or empty; set it."
         else:
-            value = self._read(self.file.parent / Path(name).expanduser())
+            value = self._read(self.file.parent / expanded(name))
             trouble = f"{name} must be a readable UTF-8 file of at most 1 MiB, and not empty."
         if not value:
             self.unresolved[key] = problem(self.file, key, trouble)

@@ -18,6 +18,7 @@ from pydantic import (
     model_validator,
 )
 
+from canarium.config.files import expanded
 from canarium.errors import ConfigError, did_you_mean
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -50,7 +51,7 @@ def _seconds(value: object) -> object:
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     base: Path = (info.context or {}).get("base", Path())
-    return base / path.expanduser()
+    return base / expanded(path)
 
 
 def _service_url(url: str) -> str:

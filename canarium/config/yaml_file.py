@@ -3,7 +3,7 @@
     scenarios = YamlFile(path).parse(ScenarioFile)
 
 Files are YAML 1.1 with anchors and merge keys, except that unquoted `NO`, `on`, `0300` and `12:30` stay text.
-A boolean or numeric field takes them with `BeforeValidator(converted)`.
+A boolean or numeric field takes them with `BeforeValidator(yaml_values.converted)`.
 """
 
 import os
@@ -18,7 +18,6 @@ from pydantic_core import ErrorDetails
 
 from canarium.config.yaml_escapes import join_surrogate_pairs
 from canarium.config.yaml_values import Builder, Location, Refused, TypedKey
-from canarium.config.yaml_values import converted as converted
 from canarium.errors import ConfigError, did_you_mean, if_pasted
 
 MAX_BYTES = 32 * 1024 * 1024

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from canarium.config.yaml_values import Location
 from canarium.scenario_files.format import Definition, Removal, Step
 from canarium.scenario_files.templates import variables
-from canarium.scenario_files.writes import kinds_made, likeness, outline, sends_tag
+from canarium.scenario_files.writes import kinds_made, outline, resemblance, sends_tag
 
 _REMEDY = (
     "Give it an entry of its own under `items`. If it is removed with another entry, name that in `makes`."
@@ -24,7 +24,7 @@ def unaccounted(definition: Definition) -> Iterator[tuple[Location, str]]:
         if step.makes or step.run or _goes_with_its_parent(step, removal):
             continue
         rivals = [other for _, other, same in creating if same == kind and sends_tag(other)]
-        found = max(rivals, key=lambda other: likeness(other, removal), default=step)
+        found = max(rivals, key=lambda other: resemblance(other, removal), default=step)
         if not sends_tag(step) and len(creating) > 1:
             yield (
                 place,

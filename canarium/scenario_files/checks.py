@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from canarium.actions.specs import ID_PATTERN
 from canarium.config.yaml_values import Location
 from canarium.errors import did_you_mean
-from canarium.scenario_files.format import REMOVAL_PHASES, Definition, Removal, Step
+from canarium.scenario_files.format import PHASES, REMOVAL_PHASES, Definition, Removal, Step
 from canarium.scenario_files.step_checks import Problems, step_problems
 from canarium.scenario_files.templates import variables
 from canarium.scenario_files.variable_checks import default_problems, variable_problems
@@ -48,7 +48,7 @@ def scenario_problems(scenario_id: str, definition: Definition) -> Problems:
 
 
 def _phases(definition: Definition) -> Iterator[tuple[Removal, Location, str]]:
-    for phase in ("login", "locate", "exercise", "verify", *REMOVAL_PHASES):
+    for phase in PHASES:
         yield definition, (), phase
     for name, removal in (definition.items or {}).items():
         for phase in REMOVAL_PHASES:

@@ -1,27 +1,34 @@
 """The shape of a scenario file. What must hold between its parts is in `checks`."""
 
-import math
 from collections.abc import Iterator
-from datetime import date
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
-    PlainValidator,
     Tag,
-    WithJsonSchema,
     model_validator,
 )
 
-from canarium.actions.specs import ID_PATTERN
-from canarium.config.settings import Duration, Text
-from canarium.config.yaml_values import Location, Spelled, TypedKey, converted
+from canarium.config.settings import Text
+from canarium.config.yaml_values import Location, converted
+from canarium.scenario_files.values import (
+    Assertions,
+    Id,
+    Json,
+    Parameter,
+    Patience,
+    RawText,
+    Scalar,
+    Statuses,
+    Vars,
+    by_value,
+    typed,
+)
 
 MAX_STEPS = 100
 VERBS = ("get", "head", "post", "put", "patch", "delete")
@@ -32,84 +39,6 @@ REMOVAL_PHASES = ("find", "cleanup", "absent")
 PHASES = ("login", "locate", "exercise", "verify", *REMOVAL_PHASES)
 
 _SENT = frozenset({*HTTP_KINDS, *BODIES, "query", "headers", "call", "with", "run", "env"})
-
-
-def _typed(value: object) -> object:
-    return value.converted if isinstance(value, Spelled) and not isinstance(value.converted, date) else value
-
-
-def _json(value: object) -> Any:
-    value = _typed(value)
-    if isinstance(value, dict):
-        return {str(k.written if isinstance(k, TypedKey) else k): _json(v) for k, v in value.items()}
-    if isinstance(value, list):
-        return [_json(child) for child in value]
-    if isinstance(value, str) or type(value) is date:
-        return str(value)
-    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    raise ValueError("this holds a value that JSON lacks; put it in quotes")
-
-
-def _scalar(value: object) -> Any:
-    """A value that is sent as text, and so as it is written."""
-    if value is None or isinstance(value, dict | list):
-        raise ValueError("write text, a number, true or false here")
-    return str(value) if isinstance(value, Spelled) else _json(value)
-
-
-def _parameter(value: object) -> Any:
-    return [_scalar(child) for child in value] if isinstance(value, list) else _scalar(value)
-
-
-def _by_value(value: Any) -> Any:
-    """In a form, a command or its environment, `2.10` is a number and goes as `2.1`, and `True` as `true`."""
-    if isinstance(value, dict):
-        return {key: _by_value(child) for key, child in value.items()}
-    return [_by_value(child) for child in value] if isinstance(value, list) else _typed(value)
-
-
-def _default(value: object) -> Any:
-    """Whether a variable goes out as text or as JSON is not known yet, so `2.10` keeps both meanings."""
-    meaning = _json(value)
-    return value if isinstance(value, Spelled) and not isinstance(meaning, str) else meaning
-
-
-def _raw(value: object) -> Any:
-    if isinstance(value, dict | list):
-        raise ValueError("`body` is raw text; for a mapping or a list use `json`, or else put it in quotes")
-    return _scalar(value)
-
-
-def _identifier(name: str) -> str:
-    if not ID_PATTERN.fullmatch(name):
-        raise ValueError("an ID is lower-case parts joined by dots, such as 'tracker.issue.create'")
-    return name
-
-
-def _listed(value: object) -> object:
-    return [_typed(child) for child in value] if isinstance(value, list) else [_typed(value)]
-
-
-_SCALAR = {"type": ["string", "number", "boolean"]}
-Json = Annotated[Any, PlainValidator(_json), WithJsonSchema({})]
-Scalar = Annotated[Any, PlainValidator(_scalar), WithJsonSchema(_SCALAR)]
-Parameter = Annotated[
-    Any, PlainValidator(_parameter), WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]})
-]
-Vars = dict[str, Annotated[Any, PlainValidator(_default), WithJsonSchema({})]]
-Id = Annotated[
-    str, AfterValidator(_identifier), WithJsonSchema({"type": "string", "pattern": f"^{ID_PATTERN.pattern}$"})
-]
-Statuses = Annotated[
-    list[Annotated[int, Field(ge=0, le=599)]],
-    Field(min_length=1),
-    BeforeValidator(_listed, json_schema_input_type=int | list[int]),
-]
-Assertions = Annotated[
-    list[Text], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
-]
-Patience = Annotated[Duration, BeforeValidator(_typed), WithJsonSchema({"type": ["string", "number"]})]
 
 
 class _Part(BaseModel):
@@ -176,15 +105,15 @@ class Step(_Part):
     query: dict[str, Parameter] | None = _key("Query parameters. A list repeats its name.")
     headers: dict[str, Scalar] | None = _key("Headers, added to the tool's.")
     json_body: Json = _key("A JSON body.", alias="json")
-    form: Annotated[dict[str, Parameter] | None, BeforeValidator(_by_value)] = _key("A URL-encoded body.")
-    body: Annotated[Any, PlainValidator(_raw), WithJsonSchema(_SCALAR)] = _key("A body of raw text.")
+    form: Annotated[dict[str, Parameter] | None, BeforeValidator(by_value)] = _key("A URL-encoded body.")
+    body: RawText = _key("A body of raw text.")
     multipart: dict[str, FormPart] | None = _key("A multipart body: fields and files.", min_length=1)
     call: Text | None = _key("The name of one of the MCP server's tools.")
     arguments: Json = _key("The MCP tool's arguments.", alias="with")
-    run: Annotated[list[Scalar], BeforeValidator(_by_value)] | None = _key(
+    run: Annotated[list[Scalar], BeforeValidator(by_value)] | None = _key(
         "A program and its arguments. No shell reads them.", min_length=1
     )
-    env: Annotated[dict[str, Scalar] | None, BeforeValidator(_by_value)] = _key(
+    env: Annotated[dict[str, Scalar] | None, BeforeValidator(by_value)] = _key(
         "The command's environment, beyond the few variables that it gets."
     )
     status: Statuses | None = _key("The HTTP statuses or exit codes to accept. By default 2xx, or 0.")
@@ -323,7 +252,7 @@ class ScenarioFile(_Part):
         json_schema_extra={"patternProperties": {"^x-": {"description": "Ignored: a home for anchors."}}}
     )
 
-    schema_version: Annotated[Literal[1], BeforeValidator(_typed)]
+    schema_version: Annotated[Literal[1], BeforeValidator(typed)]
     vars: Vars | None = _key("Defaults for ${var:NAME} in every scenario of this file.")
     scenarios: dict[str, Definition] = Field(min_length=1, description="Each scenario, by its ID.")
 

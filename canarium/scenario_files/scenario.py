@@ -8,7 +8,7 @@ from canarium.config.document import Bindings
 from canarium.config.settings import ToolSettings
 from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
-from canarium.errors import Misconfigured
+from canarium.errors import AuthenticationFailed, Misconfigured, PermissionDenied, UnexpectedReply
 from canarium.scenario_files.accounting import unaccounted
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.finder import Kind, StepFinder
@@ -23,6 +23,11 @@ from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids
 from canarium.scenarios.contract import Scenario, Target, public_address
 from canarium.scenarios.forms import holds_tag
 from canarium.scenarios.run import Run
+
+_COOKIE_LOST = (
+    "The service refused it or gave an unexpected reply. A step with `within` lacks the cookies that earlier "
+    "steps got, so if one of those signs in, move it to `login`."
+)
 
 
 class StepScenario(Scenario):
@@ -86,6 +91,13 @@ class StepScenario(Scenario):
                     run.eventually(attempt, within=bound.step.within) if bound.step.within else attempt()
                 )
             has_passed = True
+        except (AuthenticationFailed, PermissionDenied, UnexpectedReply) as error:
+            earlier = [(other, reply) for other, reply in replies.values() if other is not bound]
+            if bound.step.within and any(
+                reply.cookies and not other.step.only_reads for other, reply in earlier
+            ):
+                error.hint = f"Step {bound.name}: {_COOKIE_LOST}"
+            raise
         finally:
             for name, finder in self.finders().items():
                 showing = [r for r in replies.values() if has_passed or name in self._kinds_shown(run, *r)]

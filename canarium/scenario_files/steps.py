@@ -22,7 +22,7 @@ from canarium.scenario_files.given import configured, moments
 from canarium.scenario_files.paging import Pager
 from canarium.scenario_files.replies import difference, is_empty, matches, pick, shown, type_of
 from canarium.scenario_files.templates import Values, fill, is_configured, variables
-from canarium.scenario_files.transcripts import reply_text, secrets_in, transcript
+from canarium.scenario_files.transcripts import credentials_in, reply_text, transcript
 from canarium.scenarios.run import Run
 
 Hear = Callable[[Exchange], None] | None
@@ -36,7 +36,7 @@ _MISMATCHES: dict[str, type[ActionError]] = {
 
 
 @dataclass(frozen=True)
-class Item:
+class Match:
     """An entry of a listing that `where` matched."""
 
     data: Any
@@ -48,7 +48,7 @@ class Page:
     data: Any
     entries: list[Any] | None
     """None if there is nothing where `each` points."""
-    items: list[Item]
+    items: list[Match]
     is_missing: bool = False
     """The service answered with the step's `missing` status."""
     may_be_past_the_end: bool = False
@@ -101,7 +101,7 @@ class BoundStep:
             exchange.captured.append(self._capture(exchange, exchange.data, known))
         return {**values, **exchange.captured[0]}
 
-    def items(self, run: Run, values: Values, hear: Hear = None) -> list[Item]:
+    def items(self, run: Run, values: Values, hear: Hear = None) -> list[Match]:
         """What `where` matches on every page."""
         found = []
         for page in self.pages(run, values, hear):
@@ -146,7 +146,7 @@ class BoundStep:
                 # Only the `missing` status means none. This may be an error under a 200.
                 hint = f"The reply is neither `missing` nor what `where` says: {_worded(*differs)}."
                 raise UnexpectedReply(hint, detail=shown(data), mismatch=_brief(*differs))
-            return Page(data, [data], [Item(data, self._capture(exchange, data, known))])
+            return Page(data, [data], [Match(data, self._capture(exchange, data, known))])
         entries = pick(step.each, data, known)
         if "from_xml(@)" in step.each.replace(" ", ""):
             # XML has no lists: it leaves out an empty one, and cannot tell one of one from a lone element.
@@ -155,7 +155,7 @@ class BoundStep:
         if entries is not None and not isinstance(entries, list):
             raise UnexpectedReply(_NO_LIST, detail=shown(data))
         wanted = fill(step.where, known)
-        items = [Item(e, self._capture(exchange, e, known)) for e in entries or () if matches(wanted, e)]
+        items = [Match(e, self._capture(exchange, e, known)) for e in entries or () if matches(wanted, e)]
         return Page(data, entries, items)
 
     def _known(self, run: Run, values: Values) -> tuple[Values, Values]:
@@ -186,10 +186,12 @@ class BoundStep:
     ) -> Iterator[Exchange]:
         """Make one call and check its reply. The block reads it, and its errors are the step's."""
         is_login = self.phase == "login"
-        exchange = Exchange(self.name, secrets=secrets_in(signed_in, all_are=True) | secrets_in(known))
+        exchange = Exchange(
+            self.name, secrets=credentials_in(signed_in, all_are=True) | credentials_in(known)
+        )
         if is_login or run.state.show:
             with suppress(ActionError):  # The call is about to say so.
-                exchange.secrets |= secrets_in(fill(self.step.request, known))
+                exchange.secrets |= credentials_in(fill(self.step.request, known))
         public = {n for n in self._sent_names if n in known and not (is_configured(n) or n in signed_in)}
         sent = {name: known[name] for name in public}
         try:
@@ -228,7 +230,7 @@ class BoundStep:
             **{name: exchange.headers.get(h.lower()) for name, h in (step.capture_headers or {}).items()},
             **{name: exchange.cookies.get(c) for name, c in (step.capture_cookies or {}).items()},
         }
-        exchange.secrets |= secrets_in(captured, all_are=self.phase == "login")
+        exchange.secrets |= credentials_in(captured, all_are=self.phase == "login")
         for name, value in captured.items():
             if is_empty(value):
                 hint = f"The reply has no value for the capture `{name}`."

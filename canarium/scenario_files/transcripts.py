@@ -25,7 +25,9 @@ def transcript(exchange: Exchange, headers: Mapping[str, str], *, is_login: bool
     for captured in exchange.captured[:_MAX_ITEMS]:
         for name, value in captured.items():
             lines.append(("= ", f"{name} = {MASK if is_login or is_credential(name) else shown(value)}"))
-    secrets = exchange.secrets | secrets_in({"": exchange.data} if isinstance(exchange.data, dict) else {})
+    secrets = exchange.secrets | credentials_in(
+        {"": exchange.data} if isinstance(exchange.data, dict) else {}
+    )
     for mark, text in lines:
         if text:
             yield f"  {mark}{mask(text, secrets)}".replace("\n", "\n    ")
@@ -33,10 +35,10 @@ def transcript(exchange: Exchange, headers: Mapping[str, str], *, is_login: bool
 
 def reply_text(exchange: Exchange, *, is_login: bool) -> str:
     has_signed_in = is_login and (exchange.status or 0) < 400
-    return shown(_outline(exchange.data) if has_signed_in else exchange.data)
+    return shown(_blanked(exchange.data) if has_signed_in else exchange.data)
 
 
-def secrets_in(values: Mapping[str, Any], *, all_are: bool = False) -> set[str]:
+def credentials_in(values: Mapping[str, Any], *, all_are: bool = False) -> set[str]:
     """All the values, or those under a name that people give to credentials, at any depth."""
     found = set()
     for name, value in values.items():
@@ -45,16 +47,16 @@ def secrets_in(values: Mapping[str, Any], *, all_are: bool = False) -> set[str]:
             texts = (shown(v) for v in scalars(value) if not isinstance(v, bool | None))
             found |= {text for text in texts if len(text) >= 4}
         elif isinstance(value, dict):
-            found |= secrets_in(value)
+            found |= credentials_in(value)
     return found
 
 
-def _outline(data: Any) -> Any:
+def _blanked(data: Any) -> Any:
     """A login's reply without its values, any of which may be a credential."""
     if isinstance(data, dict):
-        return {key: _outline(value) for key, value in data.items()}
+        return {key: _blanked(value) for key, value in data.items()}
     if isinstance(data, list):
-        return [_outline(value) for value in data]
+        return [_blanked(value) for value in data]
     if isinstance(data, str) and re.match(r"\s*<", data):
         data = re.sub(r"""((?:value|content)=)("[^"]*"|'[^']*')""", rf"\1{MASK}", data)
         return re.sub(r"[\w+=.-]{20,}", MASK, data)

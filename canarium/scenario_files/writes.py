@@ -33,7 +33,7 @@ def kinds_made(definition: Definition) -> list[str | None]:
         expected = names[min(order, len(names) - 1)]
         step = steps[index]
         made[index] = step.makes or max(
-            names, key=lambda name: (likeness(step, kinds[name]), name == expected)
+            names, key=lambda name: (resemblance(step, kinds[name]), name == expected)
         )
     return made
 
@@ -48,7 +48,9 @@ def made_ids(definition: Definition) -> dict[str, str]:
         has_tagged |= sends_tag(step)
         ids |= dict.fromkeys(step.captures if has_tagged else (), kind)
     for step in definition.steps("verify"):
-        owner = max(definition.kinds, key=lambda name: (likeness(step, definition.kinds[name]), name == kind))
+        owner = max(
+            definition.kinds, key=lambda name: (resemblance(step, definition.kinds[name]), name == kind)
+        )
         ids |= {name: owner for name in step.captures if name not in ids}
     in_paths = variables([(step.path or "").partition("?")[0] for step in definition.steps("verify")])
     return {
@@ -94,7 +96,7 @@ def _signs_in(step: Step) -> bool:
     return bool(named) and not sends_tag(step)
 
 
-def likeness(step: Step, removal: Removal) -> float:
+def resemblance(step: Step, removal: Removal) -> float:
     others = [*removal.steps("find")[-1:], *removal.steps("cleanup")]
     words = _words(step)
     return max((len(words & _words(o)) / len(words | _words(o) | {""}) for o in others), default=0)

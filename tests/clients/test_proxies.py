@@ -3,6 +3,7 @@ import pytest
 from canarium.clients.deadline import Deadline
 from canarium.clients.http import HttpClient
 from canarium.clients.mcp import McpClient
+from canarium.clients.proxies import proxy_for
 from canarium.errors import Effect, Misconfigured
 from canarium.fakes.faults import LOGIN_PAGE, Fault
 from canarium.fakes.google.mcp import FakeGoogleMcp
@@ -54,3 +55,10 @@ def test_an_unusable_proxy_is_named_and_owes_nothing(monkeypatch, address):
         client.request("POST", "http://service.invalid/")
     assert ("ALL_PROXY" in raised.value.hint, raised.value.effect) == (True, Effect.NONE)
     assert "marked-secret" not in raised.value.hint + raised.value.detail
+
+
+@pytest.mark.parametrize(("port", "is_exempt"), [(8443, True), (443, False)])
+def test_an_ipv6_address_can_be_exempt_on_one_port(monkeypatch, port, is_exempt):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "[fd00::1]:8443")
+    assert (proxy_for(f"https://[fd00::1]:{port}/") is None) == is_exempt

@@ -98,9 +98,11 @@ def test_a_tool_signs_in_one_way(canary, kind, has_both):
 
 
 @only_linear
-@pytest.mark.parametrize(("decode", "requests"), [(unquote, 1), (str, 2)])
-def test_basic_credentials_pass_whether_or_not_they_are_percent_decoded(canary, endpoint, decode, requests):
-    endpoint.decode = decode
+@pytest.mark.parametrize(("decode", "refusal", "requests"), [(unquote, 401, 1), (str, 401, 2), (str, 200, 2)])
+def test_basic_credentials_pass_whether_or_not_they_are_percent_decoded(
+    canary, endpoint, decode, refusal, requests
+):
+    endpoint.decode, endpoint.refusal = decode, refusal
     assert (canary.run().outcome, len(endpoint.requests)) == ("passed", requests), canary.details
 
 

@@ -337,3 +337,10 @@ def test_verbose_shows_both_outputs_of_a_failing_command_once(canary):
     harness.is_verbose = True
     harness.run()
     assert ["".join(harness.details).count(word) for word in ("output", "errors")] == [1, 1]
+
+
+def test_a_poll_that_lacks_an_earlier_steps_cookie_names_login(canary, tracker):
+    sessions(tracker)
+    sign_in, plain = {"tool": "tracker", "post": "/in", "status": 302}, example(verify={"within": 5})
+    run = canary(**{phase: [sign_in, plain[phase]] for phase in ("exercise", "verify", "find")}).run()
+    assert (run.failed_phase, "`login`" in run.hint, tracker.items()) == ("verify", True, [])

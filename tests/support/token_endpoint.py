@@ -13,6 +13,7 @@ class TokenEndpoint(FakeServer):
         super().__init__()
         self.accepted, self.secret = accepted, secret
         self.life, self.granted = 3600, 0
+        self.refusal = 401
         self.decode = unquote
         """How it reads Basic credentials. None means that it takes none."""
 
@@ -22,7 +23,7 @@ class TokenEndpoint(FakeServer):
     def handle(self, request):
         pair = base64.b64decode(request.headers["authorization"].removeprefix("Basic ")).decode()
         if not self.decode or self.decode(pair) != f"me:{self.secret}":
-            return json_response({"error": "invalid_client"}, 401)
+            return json_response({"error": "invalid_client"}, self.refusal)
         self.granted += 1
         self.accepted.add(token := f"fetched-secret-{self.granted}")
         return json_response({"access_token": token, "expires_in": self.life})
