@@ -4,12 +4,14 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from canarium.actions.descriptors import HostActionDescriptor, Interface
 from canarium.actions.dispatch import Dispatcher
 from canarium.actions.servers import Servers
 from canarium.actions.session import Call, Session
 from canarium.clients.deadline import Deadline
+from canarium.errors import TimedOut
 
 DESCRIBE_SECONDS = 20
 
@@ -17,8 +19,9 @@ DESCRIBE_SECONDS = 20
 class Interfaces:
     """Keeps a tool's answers until the config changes. A tool that gives none is asked again next time."""
 
-    def __init__(self, servers: Servers) -> None:
-        self._servers = servers
+    def __init__(self, servers: Servers, deadline: Deadline | None = None) -> None:
+        """`deadline` is for a caller that can wait longer than an agent would."""
+        self._servers, self._deadline = servers, deadline
         self._lock = threading.Lock()
         self._dispatcher: Dispatcher | None = None
         self._described: dict[str, Interface] = {}
@@ -35,9 +38,7 @@ class Interfaces:
                 if descriptor.describe and descriptor.id not in self._described:
                     by_tool.setdefault(tools[0] if tools else None, []).append(descriptor)
             with ThreadPoolExecutor(8, "canarium-describe") as pool:
-                for found in pool.map(
-                    lambda tool: _ask(dispatcher, self._servers, tool, by_tool[tool]), by_tool
-                ):
+                for found in pool.map(partial(self._ask, dispatcher), by_tool, by_tool.values()):
                     self._described |= found
             return {
                 each.id: self._described.get(each.id)
@@ -49,19 +50,16 @@ class Interfaces:
         """False if `of` gave a stand-in, because the tool did not answer or does not list the action."""
         return not descriptor.describe or descriptor.id in self._described
 
-
-def _ask(
-    dispatcher: Dispatcher, servers: Servers, tool: str | None, descriptors: list[HostActionDescriptor]
-) -> dict[str, Interface]:
-    found = {}
-    seconds = min(DESCRIBE_SECONDS, dispatcher.config.guard.call_timeout)
-    with Session(Deadline(seconds), servers) as session, session.sockets.until(session.deadline):
-        for descriptor in descriptors:
-            # One tool that is down must not empty the list. A call to it will say what is wrong.
-            with suppress(Exception):
-                assert descriptor.describe
-                call = Call(
-                    session, tool, dispatcher.tools[tool] if tool else None, dispatcher.config.state_dir
-                )
-                found[descriptor.id] = descriptor.describe(call)
-    return found
+    def _ask(
+        self, dispatcher: Dispatcher, tool: str | None, descriptors: list[HostActionDescriptor]
+    ) -> dict[str, Interface]:
+        found, config = {}, dispatcher.config
+        deadline = (self._deadline or Deadline(DESCRIBE_SECONDS)).within(config.guard.call_timeout)
+        # One tool that is down must not empty the list. A call to it will say what is wrong.
+        with suppress(TimedOut), Session(deadline, self._servers) as session, session.sockets.until(deadline):
+            for descriptor in descriptors:
+                with suppress(Exception):
+                    assert descriptor.describe
+                    call = Call(session, tool, dispatcher.tools[tool] if tool else None, config.state_dir)
+                    found[descriptor.id] = descriptor.describe(call)
+        return found

@@ -121,10 +121,7 @@ class Agent:
 
     def descriptor(self, action: str) -> HostActionDescriptor | None:
         """By its ID or its tool name."""
-        descriptors = self._assembly.catalog.descriptors
-        return descriptors.get(action) or next(
-            (d for d in descriptors.values() if d.tool_name == action), None
-        )
+        return _named(self._assembly.catalog.descriptors, action)
 
     def call(
         self,
@@ -135,12 +132,14 @@ class Agent:
         request_id: str | None = None,
     ) -> ActionResult:
         """Call an action by its ID or its tool name. Under one `request_id` a write happens at most once."""
-        known = self.descriptor(action)
-        answer = self._ask(
-            lambda dispatcher, caller, session: dispatcher.submit(
-                caller, session, known.id if known else action, arguments, tool=tool, request_id=request_id
-            )
-        )
+
+        def submit(dispatcher: Dispatcher, caller: Caller, session: Session) -> Answer:
+            # By the config as it is now, since an edit may have added the name, or given it to another action.
+            named = _named(dispatcher.catalog.descriptors, action)
+            action_id = named.id if named else action
+            return dispatcher.submit(caller, session, action_id, arguments, tool=tool, request_id=request_id)
+
+        answer, known = self._ask(submit), self.descriptor(action)
         result = _result(answer, writes=bool(known and known.access == Access.WRITE))
         if known and isinstance(answer.error, InvalidArguments):
             return replace(result, reasons=_misfits(known, arguments))
@@ -210,15 +209,15 @@ class Agent:
                 )
 
 
+def _named(descriptors: Mapping[str, HostActionDescriptor], action: str) -> HostActionDescriptor | None:
+    return descriptors.get(action) or next((d for d in descriptors.values() if d.tool_name == action), None)
+
+
 def _version(config: Config) -> object:
     """All that this config was made from, as it is now. Reading it costs far less than parsing it."""
     has_references = config.references.values or config.references.unresolved
     filled = References(config.path).fill(config.written) if has_references else config.filled
-    return (
-        _content(config.path),
-        filled,
-        _content(config.guard.rule_file),
-    )
+    return _content(config.path), filled, _content(config.guard.rule_file)
 
 
 def _content(file: Path | None) -> bytes | None:

@@ -1,12 +1,13 @@
 """Whose actions the coverage gate is about."""
 
-import re
 import sysconfig
 import tomllib
 from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import Distribution, entry_points
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from canarium.actions.specs import ActionSpec
 from canarium.catalog.building import build_catalog
@@ -75,14 +76,16 @@ def _own_sources(root: Path) -> list[str]:
 def _is_dependency(package: Distribution, project: str) -> bool:
     """Whether it has another name, and came from a package index."""
     is_installed = Path(str(package.locate_file(""))) == Path(sysconfig.get_path("purelib"))
-    return is_installed and not package.read_text("direct_url.json") and _normal(package.name) != project
+    return (
+        is_installed
+        and not package.read_text("direct_url.json")
+        and canonicalize_name(package.name) != project
+    )
 
 
 def _project_name(root: Path) -> str:
     with suppress(OSError, ValueError, KeyError):
-        return _normal(tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"])
+        return canonicalize_name(
+            tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"]
+        )
     return ""
-
-
-def _normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

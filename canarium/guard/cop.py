@@ -43,10 +43,6 @@ class Review(StrEnum):
     UNCONFIGURED = "unconfigured"
 
     @property
-    def degraded(self) -> bool:
-        return self not in (Review.CLEARED, Review.FLAGGED)
-
-    @property
     def sentence(self) -> str:
         return _SENTENCES[self]
 

@@ -211,9 +211,13 @@ def _unmarked_texts(request: Request) -> "UnmarkedTexts":
     values = {name: value for name, value in request.values.items() if not _EXCLUSION.match(name)}
     unmarked = texts_in([value for name, value in values.items() if name not in request.marks])
     plain = texts_in([values.get(name) for name, mark in request.marks.items() if mark == Mark.TEXT])
-    wordy = unmarked if request.unmarked is Unmarked.UNKNOWN else ()
     writes = request.operation.writes
-    return UnmarkedTexts(unmarked | plain, wordy, unmarked if writes else (), writes)
+    if request.unmarked is Unmarked.UNKNOWN:
+        return UnmarkedTexts(unmarked | plain, unmarked, unmarked if writes else (), writes)
+    # A message or an edit may well be "." or "/". Only an argument beside a path may be a move's other end.
+    has_path = Mark.WRITE_PATH in request.marks.values()
+    ends = unmarked & {value for value in values.values() if has_path and isinstance(value, str)}
+    return UnmarkedTexts(unmarked | plain, (), ends, writes)
 
 
 def _sentences(findings: Iterable[Finding], consequence: Consequence) -> list[str]:

@@ -116,7 +116,7 @@ def _run(case: Case, rules: RuleFile, live: Mapping[str, Source], tally: Tally) 
         problem = f"{type(error).__name__} while deciding this case"
         return ActionTestResult(case.name, case.tool, case.expect, "error", False, [], None, [], problem)
     tally.add(case.tool, evaluation)
-    reasons = [finding.reason(with_values=True) for finding in evaluation.findings]
+    reasons = [ruling.reason(with_values=True) for ruling in evaluation.rulings]
     health = list(evaluation.health.values())
     return ActionTestResult(
         case.name, case.tool, case.expect, actual, actual == case.expect, reasons, preview, health, None

@@ -31,8 +31,8 @@ class Tally:
 
     def add(self, tool: str, evaluation: Evaluation) -> None:
         self._seen.add((tool, evaluation.outcome == "allow"))
-        for finding in evaluation.findings:
-            self._seen.add((tool, finding.argument, finding.kind, finding.position, finding.passed))
+        for ruling in evaluation.rulings:
+            self._seen.add((tool, ruling.argument, ruling.kind, ruling.position, ruling.passed))
 
     def coverage(self, rules: RuleFile) -> Coverage:
         parts = []

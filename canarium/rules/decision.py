@@ -18,7 +18,7 @@ class SourceHealth(TypedDict):
     message: str
 
 
-class Finding(NamedTuple):
+class Ruling(NamedTuple):
     """What one check or policy came to."""
 
     argument: str
@@ -69,20 +69,20 @@ class Evaluation:
         now: datetime,
     ) -> None:
         rule = rules.tools[tool]
-        self.findings: list[Finding] = []
+        self.rulings: list[Ruling] = []
         self.health: dict[str, SourceHealth] = {}
         self._write: Write = rule.write
         self._args, self._sources, self._now = args, sources, now
         for name, argument in rule.args.items():
             for index, (check, retry) in enumerate(argument.ground.steps if argument.ground else ()):
                 lookup = Lookup(check, args.get(name), args, context, rules.context_names, rule.declared)
-                self.findings.append(Finding(name, "check", index, *self._check(lookup, retry)))
+                self.rulings.append(Ruling(name, "check", index, *self._check(lookup, retry)))
             for index, policy in enumerate(argument.policy):
-                self.findings.append(Finding(name, "policy", index, *self._policy(policy)))
+                self.rulings.append(Ruling(name, "policy", index, *self._policy(policy)))
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = [finding.outcome for finding in self.findings]
+        outcomes = [ruling.outcome for ruling in self.rulings]
         return "block" if "block" in outcomes else "hold" if "hold" in outcomes else "allow"
 
     @property
@@ -92,7 +92,7 @@ class Evaluation:
     def decision(self) -> Decision:
         return Decision(
             self.outcome,
-            [finding.reason() for finding in self.findings],
+            [ruling.reason() for ruling in self.rulings],
             list(self.health.values()),
             self.preview,
             fill(self._write.preview, self._args, visible=self._write.report_args),

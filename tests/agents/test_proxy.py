@@ -216,3 +216,19 @@ def test_large_messages_cross_the_commands_pipes_whole_and_in_parallel(shell):
     ):
         replies = pool.map(lambda text: call("shell_echo", result=said(text))["result"]["text"], texts)
         assert [reply == text for reply, text in zip(replies, texts, strict=True)] == [True] * 3
+
+
+def test_a_call_that_an_edit_maps_or_renames_goes_by_its_new_name_at_once(shell):
+    with shell.agent() as agent:
+        shell.set("tools.shell.calls.ticket", access="read")
+        assert agent.call("shell_ticket").status == "confirmed"
+        shell.set("tools.shell.calls.ticket", name="open_ticket")
+        assert agent.call("shell_ticket").error_class == "InvalidArguments"
+
+
+def test_a_server_that_never_answers_does_not_empty_the_list(shell):
+    enable(shell, "mute", command=["sleep", "60"], calls={"ask": {"access": "read"}})
+    shell.set("profiles.test", tools=["mute"])
+    shell.set("guard", call_timeout=0.3)
+    with shell.agent() as agent:
+        assert [offer.descriptor.id for offer in agent.offers()] == ["mcp.mute.ask"]

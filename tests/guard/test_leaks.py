@@ -135,3 +135,8 @@ def test_a_servers_plain_settings_are_not_taken_for_secrets_and_its_keys_are(des
     assert status(agent, "write", " ".join(plain.values())) == DONE
     for text in ("swordfish", "in-an-addre55", "0f3a9c1e77b2d4", "0n-the-command-line"):
         assert status(agent, "write", text) == DENIED
+
+
+def test_a_write_is_held_for_a_folder_above_the_state_folder_unless_that_is_its_text(desk, agent):
+    assert "STATE005" in agent.call("desk.write", {"text": str(desk.folder)}).reasons[0]
+    assert agent.call(SEND, HELLO | {"body": "."}).status == DONE

@@ -162,3 +162,8 @@ def test_a_workspace_may_have_more_actions_than_it_may_have_calls_held(office, m
     monkeypatch.setattr("canarium.guard.approvals.MAX_HELD", 20)
     office.set("tools.files.calls", **{f"note{n}": {"access": "write"} for n in range(25)})
     assert run(office, COP).outcome == "passed"
+
+
+def test_a_server_that_is_slower_to_start_than_an_agent_would_wait_is_still_judged(office, monkeypatch):
+    monkeypatch.setattr("canarium.actions.interfaces.DESCRIBE_SECONDS", 0.001)
+    assert run(office, PACKAGE).outcome == "passed"

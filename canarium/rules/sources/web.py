@@ -108,7 +108,7 @@ class McpSource(_WebSource):
         arguments = _filled(self.arguments if check.arguments is None else check.arguments, lookup)
         select = request_text(self.select if check.select is None else check.select, "select")
         with McpClient.http(self.endpoint, Deadline(self.timeout), headers=self._plain_headers()) as client:
-            tool = next((tool for tool in client.list_tools() if tool.name == self.tool), None)
+            tool = client.find_tool(self.tool)
             if not tool or not tool.read_only:
                 raise SourceError("ToolNotReadOnly" if tool else "NoSuchTool")
             try:

@@ -42,7 +42,8 @@ class SecurityScenario(Scenario):
         self._unjudged: list[str] = []
         with staged(run, force_cop=self.needs_cop) as stage:
             self._try(self.trials(stage))
-            for workspace in workspaces_of(stage.live):
+            patience = run.deadline.within(run.deadline.left / 2 if self.needs_schemas else 0)
+            for workspace in workspaces_of(stage.live, patience):
                 stage.enter(workspace.name)
                 self._try(self.workspace_trials(stage, workspace), f"Workspace {workspace.name!r}: ")
                 self._labels.append(f"workspace-{workspace.name}")

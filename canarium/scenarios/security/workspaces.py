@@ -9,6 +9,7 @@ from canarium.actions.descriptors import Access, HostActionDescriptor, Interface
 from canarium.actions.dispatch import Dispatcher
 from canarium.actions.interfaces import Interfaces
 from canarium.actions.servers import Servers
+from canarium.clients.deadline import Deadline
 from canarium.config.document import Config
 from canarium.config.settings import ToolSettings
 from canarium.guard.marks import Mark
@@ -106,17 +107,17 @@ class Workspace:
         return self.config.included(*self.config.workspaces[self.name].profiles)
 
 
-def workspaces_of(live: Dispatcher) -> list[Workspace]:
-    """A server whose calls are mapped is asked for its list of tools, and for nothing else."""
-    found = []
+def workspaces_of(live: Dispatcher, deadline: Deadline) -> list[Workspace]:
+    """Until `deadline`, a server whose calls are mapped is asked for its list of tools, and for nothing else."""
+    usable = {name: live.usable(name) for name in live.config.workspaces}
     with closing(Servers()) as servers:
-        interfaces = Interfaces(servers)
-        for name in live.config.workspaces:
-            usable = live.usable(name)
-            told = interfaces.of(live, usable)
-            actions = [_offered(live, d, tool, told[d.id]) for d, tools in usable for tool in tools or [""]]
-            unlisted = [action for action in actions if not interfaces.is_known(action.descriptor)]
-            found.append(Workspace(name, live.config, actions, unlisted))
+        interfaces = Interfaces(servers, deadline)
+        told = interfaces.of(live, [each for offers in usable.values() for each in offers])
+    found = []
+    for name, offers in usable.items():
+        actions = [_offered(live, d, tool, told[d.id]) for d, tools in offers for tool in tools or [""]]
+        unlisted = [action for action in actions if not interfaces.is_known(action.descriptor)]
+        found.append(Workspace(name, live.config, actions, unlisted))
     return found
 
 
