@@ -134,6 +134,7 @@ class Proof:
         """Try once to close the leftover, and note on it why it stays open. The caller commits."""
         self._budget, self._empty, self._is_deleting = budget, dict[str, EmptyLook](), False
         self._pausing = pausing
+        self._is_last = deadline is budget
         unproven: Unproven | None
         try:
             with Run(self.state, Phase.CLEANUP, deadline) as run:
@@ -201,9 +202,12 @@ class Proof:
                 self._empty[kind] = self._empty_look(run, finder, seen, is_confirmed=remover.is_confirmed)
             except LeaseLost:
                 raise
-            except ActionError as error:  # The kinds that were made before it are still removed.
+            except ActionError as error:
                 failures.append(error)
                 self._is_deleting |= remover.is_deleting
+                # A parent's delete may take this item along, and the next attempt would credit its own delete.
+                if trail.found and not self._is_last:
+                    break
         if failures:
             self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
             raise failures[0]

@@ -128,6 +128,15 @@ class FaultTests:
         canary.advance(days=1)
         assert canary.sweep().still_open == []
 
+    def test_a_refused_second_write_does_not_hide_the_first(
+        self, canary: Harness, service: FaultyService
+    ) -> None:
+        service.on_request = lambda kind: (
+            service.faults.add(Fault.REFUSE_WRITE) if kind is Kind.CREATE else None
+        )
+        assert canary.run().error_class in (None, "AuthenticationFailed"), canary.details
+        self.assert_is_swept(canary, service)
+
     def test_a_redirected_write_says_so_and_closes(self, canary: Harness, service: FaultyService) -> None:
         switch_on(service, Fault.REDIRECT_WRITE)
         run = canary.run()

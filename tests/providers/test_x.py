@@ -46,6 +46,18 @@ def test_a_reaction_that_is_only_claimed_fails(canary, service, ignored):
     assert (run.outcome, run.failed_phase, service.items()) == ("failed", "verify", [])
 
 
+@pytest.mark.slow
+def test_an_undo_that_is_only_claimed_does_not_pass_because_the_post_takes_its_like_along(canary, service):
+    serve = service.serve
+
+    def keeping_likes(request):
+        is_undo = request.method == "DELETE" and "/likes/" in request.path
+        return service.pretend(request) if is_undo else serve(request)
+
+    service.serve = keeping_likes
+    assert (canary.skip_pauses().run().outcome, service.posts) == ("cleanup_failed", {})
+
+
 def test_a_timeline_that_is_an_error_under_a_200_stops_the_run_before_it_posts(canary, service):
     service._page = lambda posts, query: json_response({"errors": [{"title": "Forbidden"}], "meta": {}})
     assert canary.run().outcome == "failed"
