@@ -20,6 +20,7 @@ BENCHMARKS = [
     "growth",
     "dashboard",
     "notices",
+    "drafting",
     "start_up",
     "action_tests",
     "guarded_reads",

@@ -27,7 +27,7 @@ ENDPOINTS = """
     /canaries/scenarios/{scenario} /canaries/incidents"""
 LISTINGS = ("report", "leftovers", "notify list", "scenarios")
 """These are timed on a terminal too, where they draw tables."""
-# In this order each leaves work for the next. The receiver of notices is down until the last sweep.
+# In this order each leaves work for the next. The receiver of notices is down throughout.
 LINES = (
     *LISTINGS,
     "check",
@@ -45,11 +45,10 @@ LINES = (
     "mute tracker* --for 1h",
     "unmute tracker*",
     "notify test --dry-run",
-    "notify retry",
     "leftovers forget {leftover}",
+    "sweep",
     "run --direct {scenario}",
 )
-OTHERWISE_TIMED = {"api", "sweep"}
 NOT_GROWING = {"demo", "login"}
 IN_OTHER_BENCHMARKS = {"draft", "serve", "worker", "test"}
 
@@ -107,13 +106,13 @@ def measure(folders: list[Path], receiver: NoticeReceiver, repeats: int) -> Iter
         for line in LINES:
             yield f"`{shown(line)}`", [command(folder, line.format(**known)) for folder, _, known in sites]
     receiver.down = False
-    yield "`sweep`", [command(folder, "sweep") for folder in folders]
+    yield "`notify retry`, once the receiver is back", [command(folder, "notify retry") for folder in folders]
     for folder in folders:
-        process(folder, CANARIUM, "notify", "list")  # It exits 0 only if the sweep has delivered them all.
+        process(folder, CANARIUM, "notify", "list")  # It exits 0 only if all were delivered.
 
 
 def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
-    timed = {line.split()[0] for line in LINES} | OTHERWISE_TIMED
+    timed = {line.split()[0] for line in LINES} | {"api"}
     if missing := COMMANDS.keys() - timed - NOT_GROWING - IN_OTHER_BENCHMARKS:
         raise SystemExit(f"These commands are not timed: {missing}.")
     folders = [folder / str(scale) for scale in SCALES]

@@ -6,9 +6,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache"
@@ -102,6 +105,15 @@ def call(work: Callable[[], object]) -> Cost:
     began = time.perf_counter()
     work()
     return Cost(time.perf_counter() - began)
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of this process and its descendants, living or not."""
+    root, total = psutil.Process(pid), 0.0
+    for each in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(each.cpu_times()[:4])
+    return total
 
 
 def in_turns(contenders: Sequence[Callable[[], Cost]], repeats: int) -> list[Cost]:

@@ -30,10 +30,8 @@ def installation(folder: Path, url: str, scenarios: int, verdicts: list[Verdict]
         f'[canary]\ntarget_profile = "p"\nscenario_ids = {json.dumps(names)}\n[profiles.p]\n[notify]\nurls = ["{url}"]'
     )
     config = load_config(folder / "canarium.toml")
-    store, blank = (
-        Store(config.state_dir),
-        dict.fromkeys(("code_revision", "config_revision", "lease_token"), ""),
-    )
+    store = Store(config.state_dir)
+    blank = dict.fromkeys(("code_revision", "config_revision", "lease_token"), "")
     with store.write() as session:
         for number, (verdict, name) in enumerate((verdict, name) for verdict in verdicts for name in names):
             pair = {"scenario_id": name, "target_profile": "p"}

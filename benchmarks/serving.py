@@ -3,19 +3,17 @@
 Beside it is a bare flow of three empty tasks on Prefect's process worker. Both count their server's CPU.
 """
 
-import json
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-import psutil
-import yaml
-from measuring import CANARIUM, ROOT, Comparison, Cost, environment
+from measuring import CANARIUM, Comparison, Cost, cpu_seconds, environment
+from projects import write_project
 
 from canarium.clients.deadline import Cancellation
 from canarium.config.document import load_config
@@ -24,9 +22,9 @@ from canarium.fakes.tracker import FakeTracker
 from canarium.flows.rest import PrefectApi
 from canarium.flows.server import OwnServer
 from canarium.reports.history import list_runs
-from canarium.testing import Harness
+from canarium.runner.assembly import Assembly
 
-SCENARIOS = int(os.environ.get("SCENARIOS", "150"))
+SCENARIOS = 150
 """Each is due every minute."""
 WANTED_A_MINUTE = 100
 PREFECT = [sys.executable, "-m", "prefect", "--no-prompt"]
@@ -40,16 +38,6 @@ def step(): pass
 def bare():
     step(), step(), step()
 """
-
-
-def cpu_seconds(*pids: int) -> float:
-    """Of these processes and their descendants, living or not."""
-    total = 0.0
-    for root in map(psutil.Process, pids):
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                total += sum(process.cpu_times()[:4])
-    return total
 
 
 def until(condition: Callable[[], object]) -> None:
@@ -74,28 +62,18 @@ def started(folder: Path, *command: str | Path, **variables: str) -> Iterator[su
             process.terminate()
 
 
-def many_scenarios(folder: Path, tracker: FakeTracker) -> Harness:
-    example = yaml.safe_load((ROOT / "examples/http/scenarios.yaml").read_text())["scenarios"]
-    scenarios = {f"tracker.trip{number}": example["tracker.round.trip"] for number in range(SCENARIOS)}
-    (folder / "scenarios.yaml").write_text(
-        json.dumps({"schema_version": 1, "scenarios": scenarios}, indent=1)
-    )
-    tables = tracker.tool_table() + "[server]\nport = 0\nprefect_port = 0\n"
-    keys = {"scenario_files": ["scenarios.yaml"], "scenario_ids": list(scenarios), "schedule": "* * * * *"}
-    return Harness(folder, "", tables, enabled=True, **keys)
-
-
 def serve(folder: Path, minutes: int) -> tuple[float, float]:
     """Passes a minute, and CPU seconds for each."""
     with FakeTracker() as tracker:
-        canary = many_scenarios(folder, tracker)
-        with started(folder, CANARIUM, "serve", PYTHONPATH=str(ROOT)) as process:
+        keys, tables = 'enabled = true\nschedule = "* * * * *"\n', "[server]\nport = 0\nprefect_port = 0\n"
+        write_project(folder, tracker, SCENARIOS, keys, tables)
+        with started(folder, CANARIUM, "serve") as process:
             until(lambda: "Ready." in (folder / "output.txt").read_text())
             time.sleep(60)  # Each scenario's first run is made at once, and is not a scheduled one.
             began, spent = datetime.now(UTC), cpu_seconds(process.pid)
             time.sleep(60 * minutes)
             ended, spent = datetime.now(UTC), cpu_seconds(process.pid) - spent
-    with canary.assembly() as assembly:
+    with Assembly.load(folder / "canarium.toml") as assembly:
         pages = [
             list_runs(assembly, RunFilter(scenario_id=name), limit=100).runs for name in assembly.selected
         ]

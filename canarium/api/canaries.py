@@ -11,8 +11,9 @@ from canarium.evidence.history import RunFilter
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.verdicts import Outcome
 from canarium.flows.states import flow_states
-from canarium.reports.history import DEFAULT_LIMIT, MAX_LIMIT, RunsPage, find_run, list_runs, parse_moment
+from canarium.reports.history import DEFAULT_LIMIT, MAX_LIMIT, RunsPage, find_run, list_runs
 from canarium.reports.incidents import Incident, list_incidents
+from canarium.reports.moments import parse_moment
 from canarium.reports.report import Report, build_report
 from canarium.reports.scenario import ScenarioDetail, scenario_detail
 from canarium.reports.view import FlowStates

@@ -111,11 +111,11 @@ def _scenarios(report: Report) -> Iterator[Metric]:
     yield _gauge(
         "scenario_latency_seconds",
         "How long its passes took.",
-        [*_PAIR, "window", "quantile"],
+        [*_PAIR, "window", "percentile"],
         {
-            (*key, quantile): seconds
+            (*key, percentile): seconds
             for key, uptime in uptimes.items()
-            for quantile, seconds in (("0.5", uptime.median_seconds), ("0.95", uptime.p95_seconds))
+            for percentile, seconds in (("50", uptime.median_seconds), ("95", uptime.p95_seconds))
         },
     )
     yield _gauge(

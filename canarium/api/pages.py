@@ -3,25 +3,20 @@
 import re
 from base64 import b64encode
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from math import floor
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from humanize import naturaldelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from canarium.api import states
-from canarium.evidence.explanation import describe_answer, describe_call, failed_step
+from canarium.api.filters import FILTERS
 
 _STYLE = (files("canarium.api") / "templates" / "style.css").read_text(encoding="utf-8")
 _PAGES = re.compile(r"/(login|logout|incidents|leftovers|runs/[^/]*|scenarios/[^/]*)?")
-_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src 'sha256-{b64encode(sha256(_STYLE.encode()).digest()).decode()}'; "
@@ -66,46 +61,8 @@ def _templates() -> Environment:
         auto_reload=False,
     )
     templates.globals["style"] = Markup(_STYLE)
-    templates.filters.update(
-        span=naturaldelta,
-        brief=_brief,
-        prose=_prose,
-        seconds=_seconds,
-        percent=_percent,
-        share=lambda part, whole: f"{100 * part / whole:.2f}%",
-        tone=states.tone,
-        word=states.word,
-        run_state=states.run_state,
-        entry_state=states.entry_state,
-        latest_state=states.latest_state,
-        failed_step=failed_step,
-        call=describe_call,
-        answer=describe_answer,
-    )
+    templates.filters.update(FILTERS)
     return templates
-
-
-def _prose(text: str | None) -> Markup:
-    """Escaped text, with what it quotes in backticks set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text or ""))))
-
-
-def _brief(span: timedelta) -> str:
-    """For where "35 minutes" would not fit."""
-    seconds = max(int(span.total_seconds()), 0)
-    size, unit = next(each for each in _UNITS if seconds >= each[0] or each[0] == 1)
-    return f"{seconds // size}\xa0{unit}"
-
-
-def _seconds(amount: float | None) -> str:
-    if amount is None:
-        return "–"
-    return f"{amount * 1000:.0f}\xa0ms" if amount < 1 else f"{amount:.1f}\xa0s"
-
-
-def _percent(ratio: float | None) -> str:
-    """Rounded down, so that only a spotless record reads 100%."""
-    return "–" if ratio is None else f"{floor(round(ratio * 10_000, 6)) / 100:g}%"
 
 
 def render(template: str, /, **values: object) -> str:

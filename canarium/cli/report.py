@@ -78,9 +78,7 @@ def uptime_text(uptime: "Uptime") -> str:
 
 
 def _percent(uptime: "Uptime") -> str:
-    # Rounded down, so that 100% means no failure.
-    runs = uptime.passed + uptime.failed
-    return f"{uptime.passed * 10_000 // runs / 100:g}%" if runs else "-"
+    return uptime.percent or "-"
 
 
 def _latency(uptime: "Uptime") -> str:

@@ -1,20 +1,13 @@
 import json
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from canarium.cli.logs import log_format_option
 from canarium.cli.options import config_option, json_option, load, profile_option, verbose_option
-from canarium.errors import CanariumError, Cancelled, ConfigError
-
-if TYPE_CHECKING:
-    from canarium.evidence.runs import RunRecord
-    from canarium.junit import JUnitCase
-    from canarium.runner.plans import Plan
+from canarium.errors import CanariumError, Cancelled
 
 
 @click.command("run")
@@ -41,7 +34,7 @@ def command(
     config: str | None,
 ) -> None:
     """Run the selected scenarios now on every target, or only those named. Exits 0 if every one passed."""
-    from canarium.cli.progress import show_progress
+    from canarium.cli.progress import Lines, show_progress
     from canarium.runner.batch import RunOne, run_batch
     from canarium.runner.lifecycle import RunOptions, run_scenario
     from canarium.runner.signals import cancel_on_signals
@@ -49,9 +42,11 @@ def command(
     assembly = load(config)
     plans = assembly.plans(scenario_ids, profile)
     if junit:
+        from canarium.cli.junit_file import write_junit
+
         # Now too, so that a bad path is refused first and a killed command leaves no older pass behind.
-        _write_junit(junit, plans, [None] * len(plans))
-    launcher = None
+        write_junit(junit, plans, [None] * len(plans))
+    launcher, say = None, Lines(verbose=False, to_stderr=True).say
     run_one: RunOne = run_scenario
     try:
         with cancel_on_signals() as cancellation, ExitStack() as stack:
@@ -59,7 +54,7 @@ def command(
                 from canarium.flows.session import flow_launcher
 
                 with suppress(Cancelled):  # Each run is then recorded as skipped.
-                    launcher = stack.enter_context(flow_launcher(assembly.config, cancellation, _say))
+                    launcher = stack.enter_context(flow_launcher(assembly.config, cancellation, say))
                     run_one = launcher.run
             with show_progress(
                 verbose=verbose, to_stderr=as_json, names_profiles=len(assembly.targets) > 1
@@ -70,47 +65,15 @@ def command(
             runs = [run.model_dump(mode="json") for run in records if run]
             click.echo(json.dumps({"runs": runs}, indent=2))
         if junit:
-            _write_junit(junit, plans, records)
+            write_junit(junit, plans, records)
         status = 0 if all(run and run.outcome == "passed" for run in records) else 1
     except CanariumError as error:
         if not (launcher and launcher.gave_up):
             raise
-        _say(str(error))
+        say(str(error))
         status = 1
     if launcher and launcher.gave_up:
         from canarium.flows.session import exit_now
 
         exit_now(status)
     sys.exit(status)
-
-
-def _say(text: str) -> None:
-    with suppress(OSError):
-        click.echo(text, err=True)
-
-
-def _write_junit(path: Path, plans: Sequence["Plan"], records: Sequence["RunRecord | None"]) -> None:
-    from canarium.junit import junit_xml
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(junit_xml("canarium", list(map(_case, plans, records))))
-    except OSError as error:
-        raise ConfigError(f"--junit {path}: {error.strerror}. Choose another path.") from None
-
-
-def _case(plan: "Plan", run: "RunRecord | None") -> "JUnitCase":
-    from canarium.cli.tables import remark
-    from canarium.junit import JUnitCase
-
-    name, suite = plan.scenario_id, f"canarium.{plan.profile}"
-    if run is None or run.outcome is None:
-        return JUnitCase(name, suite, "error", "This command reached no verdict on the scenario.")
-    return JUnitCase(
-        name,
-        suite,
-        "passed" if run.outcome == "passed" else "failure" if run.outcome.is_failure else "skipped",
-        message=": ".join(filter(None, [run.outcome, remark(run)])),
-        details="\n".join(filter(None, [run.hint, f"Run: {run.run_id}"])),
-        seconds=sum(run.phase_seconds.values()),
-    )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
-    from canarium.reports.history import parse_moment
+    from canarium.reports.moments import parse_moment
 
     try:
         return None if text is None else parse_moment(text, datetime.now(UTC))

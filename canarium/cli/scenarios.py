@@ -1,4 +1,5 @@
 import json
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 @config_option
 def command(as_json: bool, config: str | None) -> None:
     """List every scenario, with what it needs. With a config, its own scenarios are listed too."""
-    import os
-
     from canarium.catalog.building import build_catalog
     from canarium.catalog.plugins import all_plugins
     from canarium.config.document import config_path, load_config

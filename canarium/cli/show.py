@@ -33,13 +33,17 @@ def command(name: str, profile: str | None, as_json: bool, config: str | None) -
 
     assembly = load(config)
     states = flow_states(assembly.config)
-    if run := find_run(assembly, name, states):
-        click.echo(run.model_dump_json(indent=2)) if as_json else _print_run(assembly, run)
-        return
-    if not (detail := scenario_detail(assembly, name, profile, states)):
+    run = find_run(assembly, name, states)
+    detail = None if run else scenario_detail(assembly, name, profile, states)
+    if not (found := run or detail):
         advice = did_you_mean(name, assembly.catalog.declared) or " `canarium runs` lists the runs on record."
         raise ConfigError(f"No scenario, and no single run, has the ID {name!r}.{advice}")
-    click.echo(detail.model_dump_json(indent=2)) if as_json else _print_scenario(assembly, detail)
+    if as_json:
+        click.echo(found.model_dump_json(indent=2))
+    elif run:
+        _print_run(assembly, run)
+    elif detail:
+        _print_scenario(assembly, detail)
 
 
 def _print_run(assembly: "Assembly", run: "RunRecord") -> None:

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
-from canarium.config.settings import Duration
 from canarium.evidence.history import RunFilter, find_runs, latest_runs, pass_before, runs_named
 from canarium.evidence.leftovers import Pair
 from canarium.evidence.runs import RunRecord
@@ -18,7 +17,6 @@ from canarium.runner.assembly import Assembly
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 200
-MOMENT_RULE = 'must be a time such as 2027-01-31T09:00:00Z, a date, or how long ago, such as "2h".'
 
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f-]{0,27})?")
 
@@ -44,21 +42,6 @@ class Mark(NamedTuple):
 
 
 _MARKED = attrgetter(*Mark._fields)
-
-
-def parse_moment(text: str, now: datetime) -> datetime:
-    """A time, a date, or a duration before now. Without a zone it is UTC. Raises `ValueError`."""
-    text = text.strip()
-    try:
-        if not re.match(r"\d{4}-", text):
-            if not re.search(r"[A-Za-z]", text):  # A bare number might be a year, or a Unix time.
-                raise ValueError
-            return now - timedelta(seconds=TypeAdapter(Duration).validate_python(text.removesuffix("ago")))
-        # The + of a zone arrives as a space if it was not escaped in a URL.
-        moment = datetime.fromisoformat(re.sub(r"(:\d\d[\d.]*) (\d\d:?\d\d)$", r"\1+\2", text.upper()))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ValueError(MOMENT_RULE) from None
 
 
 def list_runs(
@@ -116,12 +99,10 @@ def last_pass_before(assembly: Assembly, run: RunRecord) -> RunRecord | None:
 
 def changes_since(earlier: RunRecord, run: RunRecord) -> list[str]:
     """What differed on our side between two runs. Nothing here points at the service."""
-    moved = [name for name, place in run.tools.items() if earlier.tools.get(name, place) != place]
-    return [
-        *(
-            [f"the code ({earlier.code_revision} to {run.code_revision})"]
-            * (earlier.code_revision != run.code_revision)
-        ),
-        *(["the scenario or its settings"] * (earlier.config_revision != run.config_revision)),
-        *(f"where the tool {name} points" for name in moved),
-    ]
+    changes = []
+    if earlier.code_revision != run.code_revision:
+        changes.append(f"the code ({earlier.code_revision} to {run.code_revision})")
+    if earlier.config_revision != run.config_revision:
+        changes.append("the scenario or its settings")
+    moved = (name for name, place in run.tools.items() if earlier.tools.get(name, place) != place)
+    return [*changes, *(f"where the tool {name} points" for name in moved)]

@@ -29,6 +29,12 @@ class Uptime(BaseModel, frozen=True):
     median_seconds: float | None = Field(None, description="Of the passes, to two digits.")
     p95_seconds: float | None = None
 
+    @property
+    def percent(self) -> str | None:
+        """Rounded down, so that 100% means no failure."""
+        runs = self.passed + self.failed
+        return f"{self.passed * 10_000 // runs / 100:g}%" if runs else None
+
 
 NO_UPTIME = dict.fromkeys(WINDOWS, Uptime())
 

@@ -5,7 +5,8 @@ from itertools import product
 import pytest
 
 from canarium.evidence.history import RunFilter
-from canarium.reports.history import find_run, list_runs, parse_moment
+from canarium.reports.history import find_run, list_runs
+from canarium.reports.moments import parse_moment
 
 NOW = datetime(2027, 3, 1, 12, tzinfo=UTC)
 

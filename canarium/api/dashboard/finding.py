@@ -1,17 +1,13 @@
-"""Narrowing the canaries down, and cutting a list into pages."""
+"""Narrowing the canaries down."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from canarium.reports.canaries import ScenarioReport
 
 StatusFilter = Literal[
     "failing", "regressed", "stale", "passing", "never_run", "not_established", "muted", "paused"
 ]
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -51,18 +47,3 @@ def _statuses(entry: ScenarioReport) -> set[str]:
         "paused": entry.paused,
     }
     return {entry.status, *(name for name, holds in also.items() if holds)}
-
-
-@dataclass(frozen=True)
-class Paged(Generic[T]):
-    items: Sequence[T]
-    number: int
-    pages: int
-    total: int
-
-
-def paged(items: Sequence[T], number: int, size: int) -> Paged[T]:
-    """A number past the end gives the last page, since a list can shrink between two looks."""
-    pages = max(ceil(len(items) / size), 1)
-    number = min(number, pages)
-    return Paged(items[(number - 1) * size : number * size], number, pages, len(items))

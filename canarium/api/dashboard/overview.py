@@ -10,8 +10,9 @@ from fastapi import Response
 from canarium.actions.capabilities import Capabilities, State
 from canarium.api.canaries import target
 from canarium.api.dashboard.charts import STRIP_RUNS, strip
-from canarium.api.dashboard.finding import Search, labels_of, paged
+from canarium.api.dashboard.finding import Search, labels_of
 from canarium.api.dashboard.outages import failing, with_steps
+from canarium.api.dashboard.paging import paged
 from canarium.api.dashboard.visit import Visit
 from canarium.api.states import severity
 from canarium.reports.canaries import ScenarioReport
@@ -25,7 +26,6 @@ MAX_ROWS, MIN_ROWS, MAX_CELLS = 50, 5, 150
 MAX_LABELS = 200
 FRONT_INCIDENTS, FRONT_RECOVERIES, FRONT_LEFTOVERS = 10, 3, 3
 INCIDENTS, LEFTOVER_GROUPS = 50, 20
-PROBE_PATIENCE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def overview_page(visit: Visit, resolver: CapabilityResolver, search: Search, nu
         recovered=[each for each in recent if each.ended_at and each.ended_at > yesterday],
         leftovers=paged(group_leftovers(report.leftovers), 1, FRONT_LEFTOVERS),
         paused=[entry for entry in selected if entry.paused],
-        unavailable=_unavailable(resolver.resolve(visit.flow_states, patience=PROBE_PATIENCE_SECONDS)),
+        unavailable=_unavailable(visit.capabilities(resolver)),
         rows=rows,
         targets=targets,
         strips={pair: strip(runs) for pair, runs in marks.items()},

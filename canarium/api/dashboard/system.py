@@ -6,7 +6,6 @@ from datetime import datetime
 from fastapi import Response
 
 from canarium.actions.capabilities import Capability, Snapshot, State
-from canarium.api.dashboard.overview import PROBE_PATIENCE_SECONDS
 from canarium.api.dashboard.visit import Visit
 from canarium.api.status import build_status
 from canarium.reports.capabilities import CapabilityResolver
@@ -16,7 +15,7 @@ _WORST_FIRST = [State.UNAVAILABLE, State.DEGRADED, State.NOT_ESTABLISHED, State.
 
 def system_page(visit: Visit, resolver: CapabilityResolver, started_at: datetime) -> Response:
     report = visit.report()
-    capabilities = resolver.resolve(visit.flow_states, patience=PROBE_PATIENCE_SECONDS)
+    capabilities = visit.capabilities(resolver)
     return visit.page(
         "system.html",
         report=report,

@@ -5,16 +5,20 @@ from functools import cache, cached_property
 
 from fastapi import Request, Response
 
+from canarium.actions.capabilities import Capabilities
 from canarium.api.canaries import no_such_scenario
 from canarium.api.dashboard.prefect_ui import PrefectUi, prefect_ui
 from canarium.api.pages import page
 from canarium.evidence.leftovers import LeftoverRecord
 from canarium.flows.states import flow_states
 from canarium.reports.canaries import Canaries, read_canaries
+from canarium.reports.capabilities import CapabilityResolver
 from canarium.reports.leftovers import read_leftovers
 from canarium.reports.report import Report, build_report
 from canarium.reports.view import FlowStates, reading
 from canarium.runner.assembly import Assembly
+
+PROBE_PATIENCE_SECONDS = 0.5
 
 
 class Visit:
@@ -55,6 +59,9 @@ class Visit:
     def leftovers(self, scenario_id: str | None = None, profile: str | None = None) -> list[LeftoverRecord]:
         with reading(self.assembly.store, self.flow_states) as (session, view):
             return read_leftovers(self.assembly, session, view, scenario_id, profile)
+
+    def capabilities(self, resolver: CapabilityResolver) -> Capabilities:
+        return resolver.resolve(self.flow_states, patience=PROBE_PATIENCE_SECONDS)
 
     def page(self, name: str, **values: object) -> Response:
         return page(
