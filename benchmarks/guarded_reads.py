@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-import psutil
 from mcp import Client, StdioServerParameters
-from measuring import CACHE, Comparison, Cost, environment, in_turns
+from measuring import CACHE, Comparison, Cost, cpu_seconds, environment, in_turns
 
 READS = 200
 CONFIG = """
@@ -28,22 +27,17 @@ calls.read_text_file = {{ access = "read", marks = {{ path = "read_path" }}, nam
 """
 
 
-def cpu_seconds() -> float:
-    """Of this process and all below it."""
-    return time.process_time() + sum(sum(each.cpu_times()[:2]) for each in psutil.Process().children(True))
-
-
 async def read(server: StdioServerParameters, file: Path, costs: dict[str, list[Cost]]) -> Cost:
     started = time.perf_counter()
     async with Client(server) as client:
         await client.list_tools()
-        began, used = time.perf_counter(), cpu_seconds()
+        began, used = time.perf_counter(), cpu_seconds(os.getpid())
         for _ in range(READS):
             reply = await client.call_tool("read_text_file", {"path": str(file)})
             if reply.is_error or "Buy milk" not in reply.content[0].text:
                 sys.exit(f"A read failed: {reply}")
         ended = time.perf_counter()
-        costs["in CPU time"].append(Cost(cpu_seconds() - used))
+        costs["in CPU time"].append(Cost(cpu_seconds(os.getpid()) - used))
         costs["with start-up"].append(Cost(ended - started))
     return Cost(ended - began)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from canarium.cli.name_values import name_values
 from canarium.cli.options import config_option, json_option, verbose_option
 
 if TYPE_CHECKING:
@@ -19,20 +20,18 @@ if TYPE_CHECKING:
 _COLOURS = {"passed": "green", "failed": "red", "sensitive": "yellow", "needs_input": "yellow"}
 
 
-def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in given]
-    if not all(name.strip() and value for name, _, value in pairs):
-        raise click.BadParameter("write NAME=VALUE, as in --var project=canary.")
-    return {name.strip(): value for name, _, value in pairs}
-
-
 @click.command("draft")
 @click.argument("tool")
 @click.option(
     "--spec", metavar="FILE_OR_PATH", help="The OpenAPI document. [default: the usual paths on the tool]"
 )
 @click.option(
-    "--var", "given", metavar="NAME=VALUE", multiple=True, callback=_pairs, help="A value that a draft needs."
+    "--var",
+    "given",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=name_values,
+    help="A value that a draft needs.",
 )
 @click.option(
     "--only", metavar="PATTERN", multiple=True, help="Only the drafts whose ID matches, as in '*.label'."

@@ -1,16 +1,7 @@
 import click
 
+from canarium.cli.name_values import name_values
 from canarium.cli.options import config_option
-
-
-def _fields(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> dict[str, str]:
-    fields: dict[str, str] = {}
-    for name, sign, value in (each.partition("=") for each in written):
-        if not (name and sign and value):
-            raise click.BadParameter("write NAME=VALUE, such as customer_id=c-1.")
-        if fields.setdefault(name, value) != value:
-            raise click.BadParameter(f"{name} is given twice.")
-    return fields
 
 
 @click.command("mcp")
@@ -19,7 +10,7 @@ def _fields(_: click.Context, __: click.Parameter, written: tuple[str, ...]) -> 
     "--context",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_fields,
+    callback=name_values,
     help="A fact that the rule file can rely on, such as whom the agent serves. May be repeated.",
 )
 @config_option

@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -15,14 +16,13 @@ def _seconds(_context: click.Context, _option: click.Parameter, text: str | None
 
     from canarium.config.settings import Duration
 
-    try:
+    if text is None:
+        return None
+    with suppress(ValidationError):
+        seconds: float = TypeAdapter(Duration).validate_python(text)
         # A bare `--for 2`, meant as hours, would be over in two seconds.
-        if text is None or (
-            text.strip()[-1:].isalpha() and (seconds := TypeAdapter(Duration).validate_python(text))
-        ):
-            return None if text is None else float(seconds)
-    except ValidationError:
-        pass
+        if seconds and text.strip()[-1].isalpha():
+            return seconds
     raise click.BadParameter('write how long, with its unit, such as "30m", "2h" or "3d".')
 
 
