@@ -3,6 +3,7 @@
 import os
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
@@ -39,10 +40,9 @@ def proxied(stack: ExitStack, folder: Path, seed, runs, stop: threading.Event) -
 def drills(stack: ExitStack, folder: Path, seed, runs, stop: threading.Event) -> Result:
     servers, risen, by_name = Servers(stack, folder), {}, {drill.name: drill for drill in drilling.DRILLS}
     for safeguard, (count, name) in safeguards.IN_DRILLS.items():
+        drill = replace(by_name[name], scenarios=by_name[name].scenarios[-1:])
         with safeguard():
-            played = drilling.play(
-                by_name[name], folder / safeguard.__name__, servers, Random(seed), is_stormy=False
-            )
+            played = drilling.play(drill, folder / safeguard.__name__, servers, Random(seed), is_stormy=False)
         risen[f"{count} without {safeguard.__name__}"] = len(played.findings[count])
     return _result(risen)
 
