@@ -32,6 +32,7 @@ _REMEDIES = {
     "missing": "this key is required; add it.",
     "tuple_type": 'write a list in square brackets, such as ["one", "two"].',
     "string_type": "write text in quotes.",
+    "string_too_short": "this cannot be empty; fill it in.",
     "dict_type": "write a table.",
     "model_type": "write a table.",
 }

@@ -32,6 +32,7 @@ _MESSAGES = {
     "model_type": "write a mapping of keys to values here.",
     "list_type": "write a list here.",
     "string_type": "write text here; quotes make text of a number, date or boolean.",
+    "string_too_short": "this cannot be empty; fill it in.",
     "int_type": "write a whole number here.",
     "bool_type": "write true or false here.",
     "invalid_key": "unknown key.",
