@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session
 
 from canarium.alerts.journal import edit_journal, read_journal
-from canarium.alerts.routes import Router
+from canarium.alerts.post import Post
 from canarium.alerts.wording import title_for
 from canarium.config.document import Config
 from canarium.errors import ConfigError
@@ -62,10 +62,10 @@ def backlog(config: Config, session: Session, now: datetime, *, everything: bool
     if not (everything or config.written.get("notify")):
         return Backlog(notices=[])
     notices = sorted([*outbox.waiting(session), *read_journal(config).notices], key=lambda n: n.created_at)
-    mutes, router = active_mutes(session, now) if notices else [], None
+    mutes, post = active_mutes(session, now) if notices else [], None
     with suppress(ConfigError):
-        router = Router(config) if notices else None
-    return Backlog(notices=[_kept(config, notice, state_of(notice, router, mutes)) for notice in notices])
+        post = Post(config) if notices else None
+    return Backlog(notices=[_kept(config, notice, state_of(notice, post, mutes)) for notice in notices])
 
 
 def revive(config: Config, store: Store, ids: Collection[str]) -> None:
@@ -86,11 +86,12 @@ def dismiss(config: Config, store: Store, ids: Collection[str]) -> None:
         journal.notices = [notice for notice in journal.notices if notice.id not in ids]
 
 
-def state_of(notice: Notice, router: Router | None, mutes: list[Mute]) -> State:
+def state_of(notice: Notice, post: Post | None, mutes: list[Mute]) -> State:
     if notice.is_set_aside:
         return "set_aside"
-    if router and not router.urls(notice.kind, notice.subject, notice.profile):
-        return "no_destination"
+    with suppress(ConfigError):  # Somebody is meant to hear.
+        if post and not post.has_addressee(notice):
+            return "no_destination"
     return "muted" if mute_of(mutes, notice.subject, notice.profile) else "waiting"
 
 

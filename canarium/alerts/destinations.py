@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from canarium.alerts.loopback import exempt_loopback
 from canarium.clients.deadline import Deadline
@@ -33,7 +34,6 @@ _INCIDENT_KEYS = {
     "alias": "alias",
 }
 """Where a paging service keeps the key that ties a recovery to its incident, and its name in a URL."""
-_CLOSED_BY_STORED_ID = ("opsgenie", "jira")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,15 @@ class Destination:
     url: str = field(repr=False)
     service: Any = field(repr=False)
 
+    @property
+    def is_pager(self) -> bool:
+        """Whether it keeps incidents, which a closing notice resolves."""
+        return self._can_resolve and (self.service.action == "map" or not self._sets("action"))
+
+    @property
+    def _can_resolve(self) -> bool:
+        return "map" in self.service.template_args.get("action", {}).get("values", ())
+
     def send(self, message: Message) -> Sent:
         seconds = max(SEND_SECONDS, self.service.socket_read_timeout if self._sets("rto") else 0)
         results: list[Sent] = []
@@ -94,7 +103,7 @@ class Destination:
 
     def _tie_to_incident(self, incident: str) -> None:
         """Left alone, a paging service would open a new incident for a recovery."""
-        if "map" not in self.service.template_args.get("action", {}).get("values", ()):
+        if not self._can_resolve:
             return
         if not self._sets("action"):
             self.service.action = "map"
@@ -118,16 +127,16 @@ def destinations(config: Config) -> list[Destination]:
         for number, secret in enumerate(urls, 1):
             if (url := secret.get_secret_value().strip()) not in found:
                 try:
-                    found[url] = _one_for_each_target(config, url, f"{number}{of_route}")
+                    found[url] = _one_for_each_target(url, f"{number}{of_route}")
                 except ValueError as error:
                     problem = config.problem("notify", *key, message=f"entry {number} {error}")
                     raise ConfigError(problem) from None
     return [destination for each in found.values() for destination in each]
 
 
-def _one_for_each_target(config: Config, url: str, place: str) -> list[Destination]:
+def _one_for_each_target(url: str, place: str) -> list[Destination]:
     services = []
-    for index, whole in enumerate(_load(config, url)):
+    for index, whole in enumerate(_load(url)):
         if len(whole) <= 1:
             services.append(whole)
             continue
@@ -138,7 +147,7 @@ def _one_for_each_target(config: Config, url: str, place: str) -> list[Destinati
                 "has several targets. Write one URL for each, so that each can be retried alone."
             )
         for home, target in targets:
-            services.append(part := _load(config, url)[index])
+            services.append(part := _load(url)[index])
             for name, found in lists.items():
                 setattr(part, name, type(found)([target] if name == home else []))
     label = f"{place} ({url.partition(':')[0]})"
@@ -150,19 +159,28 @@ def _one_for_each_target(config: Config, url: str, place: str) -> list[Destinati
     ]
 
 
-def _load(config: Config, url: str) -> list[Any]:
+def _load(url: str) -> list[Any]:
     from apprise import Apprise, AppriseAsset
 
     silence("apprise", "urllib3")
     exempt_loopback()
-    # Other services would keep their tokens in this folder.
-    storage = str(config.state_dir / "pagers") if url.startswith(_CLOSED_BY_STORED_ID) else None
     # A redirect turns the POST into a GET without the notice, whose 200 would pass for a delivery.
-    options = {"app_id": "Canarium", "app_desc": "Canarium", "http_redirects": False}
-    loaded = Apprise(asset=AppriseAsset(storage_path=storage, storage_mode="flush", **options))  # type: ignore[arg-type]
+    loaded = Apprise(asset=AppriseAsset(app_id="Canarium", app_desc="Canarium", http_redirects=False))  # type: ignore[arg-type]
     if not loaded.add(url):
         raise ValueError("is not an Apprise URL, such as json://HOST/PATH or mailto://….")
+    for service in loaded:
+        if {"opsgenie", "jira"} & service.schemas():
+            _close_by_alias(service)
     return list(loaded)
+
+
+def _close_by_alias(service: Any) -> None:
+    """Apprise closes these alerts by an ID that it keeps on one machine's disk, and elsewhere sends nothing."""
+    fetch = service._fetch
+    service.store.get = lambda key, default: [quote(service.alias or "", safe="")]
+    service._fetch = lambda method, url, payload, query=None: fetch(
+        method, url, payload, query and {"identifierType": "alias"}
+    )
 
 
 class _Refusals(logging.Logger):

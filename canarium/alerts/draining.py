@@ -5,65 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
-from canarium.alerts.destinations import Destination, Sent, destinations
-from canarium.alerts.routes import Router
+from canarium.alerts.destinations import Destination, Sent
+from canarium.alerts.post import attempts_at
 from canarium.alerts.wording import message_for, title_for
 from canarium.config.document import Config
-from canarium.digests import digest
 from canarium.evidence.notices import Attempts, Notice
 
 MAX_APART = 10
 """More waiting notices than this about one matter are sent as one summary."""
 
 _BAD_CONTENT = (400, 413, 415, 422)
-_UNTRIED = Attempts()
 _STUCK_FAILURES, _STUCK_TIME = 10, timedelta(hours=1)
 
 Record = Callable[[Sequence[Notice], Attempts], None]
 """Stores how these notices have fared at the destination."""
 
 log = logging.getLogger(__name__)
-
-
-class Post:
-    """Today's destinations, and what each is owed. Raises `ConfigError` if `[notify]` cannot be used."""
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.destinations = destinations(config)
-        self._keys = {destination.key for destination in self.destinations}
-        self.router = Router(config)
-
-    def addressees(self, notice: Notice) -> list[Destination]:
-        urls = self.router.urls(notice.kind, notice.subject, notice.profile)
-        return [destination for destination in self.destinations if destination.url in urls]
-
-    def owed(self, destination: Destination, notices: Sequence[Notice]) -> list[Notice]:
-        return [
-            notice
-            for notice in notices
-            if destination.url in self.router.urls(notice.kind, notice.subject, notice.profile)
-            and not _attempts_at(notice, destination).delivered
-            and not self._is_set_aside(notice, destination)
-        ]
-
-    def is_done(self, notice: Notice) -> bool:
-        addressees = self.addressees(notice) if notice.attempts else []
-        return bool(addressees) and all(_attempts_at(notice, each).delivered for each in addressees)
-
-    def _is_set_aside(self, notice: Notice, destination: Destination) -> bool:
-        # The URL that replaces one must not get its old regression, whose recovery has been sent and forgotten.
-        return bool(notice.attempts) and any(
-            attempts.set_aside and (key == destination.key or key not in self._keys)
-            for key, attempts in notice.attempts.items()
-        )
-
-
-def _attempts_at(notice: Notice, destination: Destination) -> Attempts:
-    if not notice.attempts:
-        return _UNTRIED
-    # 0.1.0 signed for all of a URL's targets at once.
-    return notice.attempts.get(destination.key) or notice.attempts.get(digest(destination.url)) or _UNTRIED
 
 
 def drain(
@@ -92,7 +49,7 @@ def drain(
                     _log(config, refused, destination, "set aside")
             passed_over.clear()
             continue
-        record(batch, attempts := _after_failure(_attempts_at(batch[0], destination), sent, now))
+        record(batch, attempts := _after_failure(attempts_at(batch[0], destination), sent, now))
         is_bad = attempts.status in _BAD_CONTENT and attempts.failures > 1
         # Behind one that is stuck, a single failure says that the destination is down.
         if not (is_bad or (_is_stuck(attempts, now) and not passed_over)):

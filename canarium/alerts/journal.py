@@ -43,6 +43,12 @@ class Journal(BaseModel):
     version: int = 0
     troubles: dict[str, Trouble] = Field(default_factory=dict)
     notices: list[Notice] = Field(default_factory=list)
+    opened_at: dict[str, list[str]] = Field(default_factory=dict)
+    """For each open trouble, the keys of the destinations that have been told of it."""
+    shared: list[str] = Field(default_factory=list)
+    """The open troubles whose notices are left to a store that other machines use too."""
+    machine: str = ""
+    """A random name for this journal in that store."""
     sender: tuple[int, float] | None = None
     """The ID of the process that is sending the notices, and when it last gave a sign of life."""
 

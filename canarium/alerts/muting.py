@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
+from canarium.alerts.raising import raise_due
 from canarium.config.document import Config
 from canarium.errors import ConfigError, did_you_mean
 from canarium.evidence.mutes import Mute, active_mutes, add_mute, remove_mute
@@ -27,6 +28,7 @@ def mute(
         advice = did_you_mean(pattern, names) or " Give an ID, or a pattern in quotes such as 'tracker.*'."
         where = f" on {profile}" if profile else ""
         raise ConfigError(f"{pattern!r} matches no scenario that is selected{where}.{advice}")
+    raise_due(config, store)  # What outlasted an earlier mute is owed, even if it ends within this one.
     with store.write() as session:
         add_mute(session, new)
     return new

@@ -1,28 +1,27 @@
 """Tell of Canarium's own trouble: once when a cause begins, and once when it ends.
 
-None of this needs the store, and none of it raises: it is called when things are going wrong already.
+None of this depends on the store, and none of it raises: it is called when things are going wrong already.
 """
 
 import logging
-import os
 import secrets
-import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
 
-from canarium.alerts.destinations import SEND_SECONDS, Destination
-from canarium.alerts.draining import Post, drain
 from canarium.alerts.journal import Journal, Trouble, edit_journal, read_journal
+from canarium.alerts.journal_sending import send_journal
+from canarium.alerts.outbox_sending import send_outbox
+from canarium.alerts.trouble_sharing import share_trouble
+from canarium.alerts.wording import trouble_text
 from canarium.config.document import Config
-from canarium.errors import ConfigError
-from canarium.evidence.notices import Attempts, Facts, Notice, NoticeKind
+from canarium.errors import ConfigError, StoreError
+from canarium.evidence.notices import Facts, Notice, NoticeKind
 from canarium.evidence.store import Store, utc_now
 from canarium.guard.masking import mask
 
 MAX_TEXT = 2000
+STORE_TROUBLE = "store"
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ def report_trouble(config: Config, store: Store | None, key: str, text: str) -> 
     """`key` names the cause in a word or two, such as "store". `text` is ours, and says what to do.
 
     Call it as often as the cause is met. Until it is resolved, later calls only update its text.
+    A key such as "lease of SCENARIO on PROFILE" ends by itself once that is no longer selected.
     """
     now, text = _now(store), mask(text, config.references.values)[:MAX_TEXT]
     with edit_journal(config) as journal:
@@ -38,94 +38,86 @@ def report_trouble(config: Config, store: Store | None, key: str, text: str) -> 
         journal.troubles[key] = Trouble(key=key, text=text, since=known.since if known else now)
         if not known:
             log.warning("Trouble (%s): %s", key, text, extra={"event": "trouble", "key": key})
-            lines = f"{text}\nThis is Canarium's own trouble. It says nothing about your services."
-            journal.notices.append(_notice(NoticeKind.TROUBLE, key, lines, now))
-    deliver_trouble(config, now)
+            if _can_share(journal, store) and config.written.get("notify"):
+                journal.machine = journal.machine or secrets.token_hex(8)
+                journal.shared.append(key)
+            else:
+                _note(journal, NoticeKind.TROUBLE, journal.troubles[key], now)
+    if key in journal.shared and not _share(config, store, lambda cause: False) and not known:
+        with edit_journal(config) as journal:  # The store is away, so this machine tells for itself.
+            if key in journal.shared:
+                journal.shared.remove(key)
+                _note(journal, NoticeKind.TROUBLE, journal.troubles[key], now)
+    send_journal(config, now)
 
 
 def resolve_trouble(config: Config, store: Store | None, *keys: str) -> None:
-    """Say that these causes are gone. If none was reported this only reads a file, so call it freely."""
-    if read_journal(config).troubles.keys().isdisjoint(keys):
-        return
-    now = _now(store)
-    with edit_journal(config) as journal:
-        for key in (key for key in keys if key in journal.troubles):
-            trouble = journal.troubles.pop(key)
-            log.info("Trouble (%s) has ended.", key, extra={"event": "trouble", "key": key})
-            text = f"This trouble has ended: {trouble.text}"
-            journal.notices.append(_notice(NoticeKind.TROUBLE_ENDED, key, text, now, trouble.since))
-    deliver_trouble(config, now)
+    """Say that these causes are gone. If none was reported this only reads, so call it freely."""
+    if _end(config, store, keys.__contains__):
+        send_journal(config, _now(store))
+    _share(config, store, keys.__contains__)
+
+
+def review_trouble(config: Config, store: Store) -> None:
+    """End the trouble of scenarios that are no longer selected, and send what is waiting."""
+
+    def is_deselected(key: str) -> bool:
+        scenario_id, _, profile = key.partition(" of ")[2].partition(" on ")
+        return bool(profile) and scenario_id not in config.targets.get(profile, ())
+
+    _end(config, store, is_deselected)
+    send_journal(config, store.now())
+    _share(config, store, is_deselected)
 
 
 def open_troubles(config: Config) -> list[Trouble]:
-    """Oldest first."""
+    """This machine's, oldest first."""
     return list(read_journal(config).troubles.values())
 
 
-def deliver_trouble(config: Config, now: datetime) -> None:
-    """Send the journal's waiting notices, unless another thread or process is at it."""
-    if not read_journal(config).notices:
-        return
-    with suppress(ConfigError):  # They wait until `[notify]` is mended.
-        post = Post(config)
-        offered: set[str] = set()
-        while notices := _take_turn(post, offered):
-            offered.update(notice.id for notice in notices)
-            try:
-                with ThreadPoolExecutor(len(post.destinations)) as pool:
-                    list(pool.map(partial(_drain, post, notices, now), post.destinations))
-            finally:
-                with edit_journal(config) as journal:
-                    journal.sender = None
-
-
-def _take_turn(post: Post, offered: set[str]) -> list[Notice]:
-    """The notices to send, if some are new to us and nobody else is sending."""
-    with edit_journal(post.config) as journal:
-        if not any(map(post.addressees, journal.notices)):
-            journal.notices = _news(journal.notices)
-            return []
-        journal.notices = [notice for notice in journal.notices if not post.is_done(notice)]
-        if _is_being_sent(journal) or all(notice.id in offered for notice in journal.notices):
-            return []
-        journal.sender = (os.getpid(), time.time())
-        return list(journal.notices)
-
-
-def _news(notices: Sequence[Notice]) -> list[Notice]:
-    """With nobody to tell, trouble that has come and gone calls for no notice. The rest waits for a URL."""
-    tried = {notice.subject for notice in notices if notice.attempts}
-    last = {notice.subject: notice for notice in notices}
-    first = {notice.subject: notice for notice in reversed(notices)}
-    return [n for n in notices if n.subject in tried or n is (first if n.kind.closes else last)[n.subject]]
-
-
-def _is_being_sent(journal: Journal) -> bool:
-    if journal.sender is None:
+def _end(config: Config, store: Store | None, is_gone: Callable[[str], bool]) -> bool:
+    if not any(map(is_gone, read_journal(config).troubles)):
         return False
-    import psutil
-
-    pid, seen = journal.sender
-    return psutil.pid_exists(pid) and abs(time.time() - seen) < 3 * SEND_SECONDS
-
-
-def _drain(post: Post, notices: Sequence[Notice], now: datetime, destination: Destination) -> None:
-    def record(sent: Sequence[Notice], attempts: Attempts) -> None:
-        ids = {notice.id for notice in sent}
-        with edit_journal(post.config) as journal:
-            journal.sender = (os.getpid(), time.time())
-            for notice in journal.notices:
-                if notice.id in ids:
-                    notice.attempts[destination.key] = attempts
-
-    drain(post.config, destination, post.owed(destination, notices), record, now)
+    with edit_journal(config) as journal:
+        for key in list(filter(is_gone, journal.troubles)):
+            trouble = journal.troubles.pop(key)
+            log.info("Trouble (%s) has ended.", key, extra={"event": "trouble", "key": key})
+            if key in journal.shared:
+                journal.shared.remove(key)
+            else:
+                _note(journal, NoticeKind.TROUBLE_ENDED, trouble, _now(store))
+    return True
 
 
-def _notice(kind: NoticeKind, key: str, text: str, now: datetime, since: datetime | None = None) -> Notice:
-    facts = Facts(since=since).model_dump_json()
-    return Notice(
-        id=f"t{secrets.token_hex(3)}", kind=kind, subject=key, created_at=now, text=text, stored_facts=facts
+def _can_share(journal: Journal, store: Store | None) -> bool:
+    return store is not None and store.is_shared and STORE_TROUBLE not in journal.troubles
+
+
+def _share(config: Config, store: Store | None, is_gone: Callable[[str], bool]) -> bool:
+    """False if the store does not know how this machine stands. The next round of delivery tries again."""
+    if not (store and store.is_shared and _can_share(read_journal(config), store)):
+        return False
+    try:
+        has_news = share_trouble(config, store, is_gone)
+    except StoreError:
+        return False
+    if has_news:
+        with suppress(StoreError, ConfigError):
+            send_outbox(config, store)
+    return True
+
+
+def _note(journal: Journal, kind: NoticeKind, trouble: Trouble, now: datetime) -> None:
+    notice = Notice(
+        id=f"t{secrets.token_hex(3)}",
+        kind=kind,
+        subject=trouble.key,
+        created_at=now,
+        text=trouble_text(kind, trouble.text),
+        stored_facts=Facts(since=trouble.since if kind.closes else None).model_dump_json(),
+        opened_at=frozenset(journal.opened_at.pop(trouble.key, ())),
     )
+    journal.notices.append(notice)
 
 
 def _now(store: Store | None) -> datetime:

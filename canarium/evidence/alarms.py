@@ -6,8 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from sqlalchemy import Executable, bindparam
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, delete, select, update
 
+from canarium.evidence.leftover_tables import LeftoverRow
+from canarium.evidence.leftovers import Pair
 from canarium.evidence.notice_tables import AlarmRow
 from canarium.evidence.notices import NoticeKind
 from canarium.evidence.runs import RunRecord
@@ -19,21 +21,26 @@ class Matter(NamedTuple):
     scenario_id: str
     target_profile: str
     topic: NoticeKind
-    """`regression` or `slow`."""
+    """`regression`, `slow`, `stale` or `leftover`."""
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """A spell of bad runs: failed ones, or slow ones. It lasts until its end has been told, if its start was."""
+    """A spell of failed runs, slow runs, overdue evidence or overdue leftovers.
+
+    It lasts until its end has been told, if its start was.
+    """
 
     since: datetime
     run_id: str
-    """The latest bad run."""
+    """The latest bad run, or the evidence that has gone stale. Empty if there is none."""
     bad_runs: int = 0
     bad_in_a_row: int = 0
     good_in_a_row: int = 0
     told_at: datetime | None = None
     """When the notice was raised, or the latest reminder."""
+    is_withdrawn: bool = False
+    """Its scenario was deselected, and those who knew of it have been told so."""
 
 
 def alarms(session: Session, *, lock: bool = False, **key: str) -> dict[Matter, Alarm]:
@@ -68,12 +75,18 @@ def run_behind(session: Session, alarm: Alarm) -> RunRecord | None:
     return RunRecord.model_validate(row) if row else None
 
 
-def flag_stale(session: Session, standing: StandingRow, stale: bool) -> bool:
-    """False if the standing is no longer as it was read: a verdict, or another machine, has come since."""
-    unchanged = update(StandingRow).filter_by(
-        owner=standing.owner, scenario_id=standing.scenario_id, target_profile=standing.target_profile
+def lock_standing(session: Session, standing: StandingRow) -> bool:
+    """Keep verdicts out until the transaction ends. False if one has come since the standing was read."""
+    same = select(StandingRow.owner).filter_by(
+        **standing.model_dump(include={"owner", "scenario_id", "target_profile"}),
+        evidence_at=standing.evidence_at,
     )
-    unchanged = unchanged.where(
-        col(StandingRow.evidence_at) == standing.evidence_at, col(StandingRow.stale_notified) != stale
-    )
-    return bool(session.exec(unchanged.values(stale_notified=stale)).rowcount)
+    return session.exec(same.with_for_update()).first() is not None
+
+
+def pairs_with_told_leftovers(session: Session) -> set[Pair]:
+    query = select(LeftoverRow.scenario_id, LeftoverRow.target_profile)
+    return {
+        (name, on)
+        for name, on in session.exec(query.filter_by(owner=owner_of(session), notified=True).distinct())
+    }

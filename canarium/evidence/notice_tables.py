@@ -1,4 +1,4 @@
-"""The tables of notices, alarms and mutes. A change here needs a migration."""
+"""The tables of notices, alarms, shared trouble and mutes. A change here needs a migration."""
 
 from datetime import datetime
 from typing import Any
@@ -40,6 +40,33 @@ class DeliveryRow(Table, table=True):
     set_aside: bool = False
 
 
+class OpeningRow(Owned, table=True):
+    """A destination has been told that a matter began, so it is owed the end, however the routes change."""
+
+    __tablename__ = "canarium_openings"
+
+    owner: str = Field(default=UNOWNED, primary_key=True)
+    subject: str = Field(primary_key=True)
+    target_profile: str = Field(primary_key=True)
+    topic: str = Field(primary_key=True)
+    destination: str = Field(primary_key=True)
+    notice_id: int
+    """The latest notice that told it so. An earlier one cannot close the matter."""
+
+
+class TroubleRow(Owned, table=True):
+    """One machine meets one cause of trouble."""
+
+    __tablename__ = "canarium_troubles"
+
+    owner: str = Field(default=UNOWNED, primary_key=True)
+    cause: str = Field(primary_key=True)
+    machine: str = Field(primary_key=True)
+    text: str
+    since: datetime = moment()
+    seen_at: datetime = moment()
+
+
 class AlarmRow(Owned, table=True):
     """An `Alarm`. A scenario that is well, and known to be, has none."""
 
@@ -55,6 +82,7 @@ class AlarmRow(Owned, table=True):
     bad_in_a_row: int = 0
     good_in_a_row: int = 0
     told_at: datetime | None = moment(default=None)
+    is_withdrawn: bool = False
 
 
 class MuteRow(Owned, table=True):

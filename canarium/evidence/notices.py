@@ -16,7 +16,10 @@ class NoticeKind(StrEnum):
     SLOW = "slow"
     FAST = "fast again"
     STALE = "stale"
+    FRESH = "fresh again"
     LEFTOVER = "leftover"
+    CLEANED = "cleaned up"
+    UNWATCHED = "no longer watched"
     TROUBLE = "trouble"
     TROUBLE_ENDED = "trouble ended"
     APPROVAL = "needs approval"
@@ -29,15 +32,19 @@ class NoticeKind(StrEnum):
 
     @property
     def closes(self) -> bool:
-        return self in _TOPICS and self is not NoticeKind.REMINDER
+        return self is NoticeKind.UNWATCHED or self in CLOSERS.values()
 
 
-_TOPICS = {
-    NoticeKind.REMINDER: NoticeKind.REGRESSION,
-    NoticeKind.RECOVERED: NoticeKind.REGRESSION,
-    NoticeKind.FAST: NoticeKind.SLOW,
-    NoticeKind.TROUBLE_ENDED: NoticeKind.TROUBLE,
+CLOSERS = {
+    NoticeKind.STALE: NoticeKind.FRESH,
+    NoticeKind.REGRESSION: NoticeKind.RECOVERED,
+    NoticeKind.SLOW: NoticeKind.FAST,
+    NoticeKind.LEFTOVER: NoticeKind.CLEANED,
+    NoticeKind.TROUBLE: NoticeKind.TROUBLE_ENDED,
 }
+"""The kinds that open a matter, and the one that ends each."""
+
+_TOPICS = {closer: topic for topic, closer in CLOSERS.items()} | {NoticeKind.REMINDER: NoticeKind.REGRESSION}
 
 
 class _Facts(BaseModel):
@@ -51,6 +58,8 @@ class Facts(_Facts):
     """How many runs have failed, or been slow, since then."""
     run: RunRecord | None = None
     """A copy, with only the step that matters, since the run may be pruned before the notice is sent."""
+    topic: NoticeKind | None = None
+    """What a `no longer watched` notice closes."""
 
 
 class Attempts(_Facts):
@@ -78,15 +87,21 @@ class Notice(_Facts):
     """As JSON. Of a long backlog, most are only counted, so they are parsed on demand."""
     attempts: dict[str, Attempts] = Field(default_factory=dict)
     """By the destination's key."""
+    opened_at: frozenset[str] = frozenset()
+    """For a closing notice, the keys of the destinations that were told of the matter's start."""
 
     @cached_property
     def facts(self) -> Facts:
         return Facts.model_validate_json(self.stored_facts)
 
     @property
+    def topic(self) -> NoticeKind:
+        return (self.kind is NoticeKind.UNWATCHED and self.facts.topic) or self.kind.topic
+
+    @property
     def thread(self) -> tuple[str, str, str]:
         """The same for all notices about one matter."""
-        return self.subject, self.profile or "", self.kind.topic
+        return self.subject, self.profile or "", self.topic
 
     @property
     def is_set_aside(self) -> bool:

@@ -1,14 +1,14 @@
 """Notices wait here, from the transaction that caused them until every destination has them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 import sqlalchemy
 from sqlmodel import Session, col, delete, func, insert, select
 
-from canarium.evidence.notice_tables import DeliveryRow, NoticeRow
-from canarium.evidence.notices import Attempts, Facts, Notice, title_of
+from canarium.evidence.notice_tables import DeliveryRow, NoticeRow, OpeningRow
+from canarium.evidence.notices import CLOSERS, Attempts, Facts, Notice, title_of
 from canarium.evidence.notices import NoticeKind as NoticeKind
 from canarium.evidence.store import owner_of
 
@@ -57,7 +57,7 @@ def waiting(session: Session) -> list[Notice]:
     query = sqlalchemy.select(
         *columns, sqlalchemy.cast(col(NoticeRow.facts), sqlalchemy.String).label("facts")
     )
-    return [
+    notices = [
         Notice(
             id=str(row["id"]),
             kind=row["kind"],
@@ -70,15 +70,21 @@ def waiting(session: Session) -> list[Notice]:
         )
         for row in connection.execute(query.where(ours).order_by(col(NoticeRow.id))).mappings()
     ]
+    return _with_openings(session, notices) if any(notice.kind.closes for notice in notices) else notices
 
 
-def record(session: Session, notices: Iterable[Notice], destination: str, attempts: Attempts) -> None:
+def record(session: Session, notices: Collection[Notice], destination: str, attempts: Attempts) -> None:
     """Hold the destination's lease."""
     for ids in _batches(notices):
         earlier = delete(DeliveryRow).filter_by(destination=destination)
         session.exec(earlier.where(col(DeliveryRow.notice_id).in_(ids)))
         values = {"destination": destination, **attempts.model_dump()}
         session.connection().execute(insert(DeliveryRow), [{"notice_id": id_, **values} for id_ in ids])
+    if attempts.delivered:
+        for key, notice_id in _latest(n for n in notices if not n.kind.closes and n.topic in CLOSERS):
+            session.merge(
+                OpeningRow(**key, owner=owner_of(session), destination=destination, notice_id=notice_id)
+            )
 
 
 def forget_failures(session: Session, notices: Iterable[Notice]) -> None:
@@ -88,10 +94,31 @@ def forget_failures(session: Session, notices: Iterable[Notice]) -> None:
         )
 
 
-def drop(session: Session, notices: Iterable[Notice]) -> None:
+def drop(session: Session, notices: Collection[Notice]) -> None:
+    for key, notice_id in _latest(notice for notice in notices if notice.kind.closes):
+        closed = delete(OpeningRow).filter_by(**key, owner=owner_of(session))
+        session.exec(closed.where(col(OpeningRow.notice_id) < notice_id))
     for ids in _batches(notices):
         session.exec(delete(NoticeRow).where(col(NoticeRow.id).in_(ids)))
     session.exec(delete(DeliveryRow).where(col(DeliveryRow.notice_id).not_in(select(NoticeRow.id))))
+
+
+def _with_openings(session: Session, notices: list[Notice]) -> list[Notice]:
+    openings: dict[tuple[str, str, str], dict[str, int]] = defaultdict(dict)
+    for row in session.connection().execute(select(OpeningRow).filter_by(owner=owner_of(session))):
+        openings[row.subject, row.target_profile, row.topic][row.destination] = row.notice_id
+
+    def addressed(notice: Notice) -> Notice:
+        told = frozenset(key for key, opener in openings[notice.thread].items() if opener < int(notice.id))
+        return notice.model_copy(update={"opened_at": told}) if told else notice
+
+    return [addressed(notice) if notice.kind.closes else notice for notice in notices]
+
+
+def _latest(notices: Iterable[Notice]) -> Iterator[tuple[dict[str, str], int]]:
+    """Each matter's key among the openings, and the ID of its last notice."""
+    for (subject, profile, topic), last in {notice.thread: notice for notice in notices}.items():
+        yield {"subject": subject, "target_profile": profile, "topic": topic}, int(last.id)
 
 
 def _batches(notices: Iterable[Notice]) -> Iterator[list[int]]:

@@ -92,7 +92,7 @@ def apply_verdict(run: RunRow, standing: StandingRow, verdict: Verdict, now: dat
     standing.has_passed |= verdict.outcome is Outcome.PASSED
     standing.regressed_at = (standing.regressed_at or now) if flags.is_regression else None
     if verdict.outcome.is_evidence:
-        standing.evidence_run_id, standing.evidence_at, standing.stale_notified = run.run_id, now, False
+        standing.evidence_run_id, standing.evidence_at = run.run_id, now
     if verdict.outcome is Outcome.PASSED:
         standing.passes_in_a_row, standing.failures_in_a_row = standing.passes_in_a_row + 1, 0
         standing.last_passed_at = now

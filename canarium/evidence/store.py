@@ -130,6 +130,11 @@ class Store:
             with self._writer, engine.begin() as connection:
                 connection.execute(statement, {**row, "owner": self.owner})
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether other machines may be using it."""
+        return not self._is_sqlite
+
     def shared_now(self, session: Session) -> datetime:
         """A time that all machines on this database agree on."""
         if self._is_sqlite:
@@ -236,7 +241,7 @@ class Store:
                 )
             else:
                 where = "CANARIUM_DATABASE_URL"
-                why = f"{name}. Check that PostgreSQL is up, has space and accepts this user and password"
+                why = f"{name}. Check that PostgreSQL is up, and has space, this database, and this user and password"
             is_refusal = self._is_sqlite or "authentication" in str(cause) or "does not exist" in str(cause)
             kind = StoreGap if isinstance(error, OperationalError) and not is_refusal else StoreError
             raise kind(f"{where}: the evidence store cannot be used: {why}.") from None

@@ -66,7 +66,6 @@ class StandingRow(Owned, table=True):
     evidence_run_id: str | None = None
     """The latest run that passed or failed."""
     evidence_at: datetime | None = moment(default=None)
-    stale_notified: bool = False
     last_passed_at: datetime | None = moment(default=None)
     failures_in_a_row: int = 0
     passes_in_a_row: int = 0

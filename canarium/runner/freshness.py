@@ -10,13 +10,6 @@ CLOCK_TOLERANCE = timedelta(minutes=10)
 """Evidence dated further ahead came from a wrong clock, and would stay fresh until that date."""
 
 
-def is_stale(assembly: Assembly, standing: StandingRow, now: datetime) -> bool:
-    """Whether a selected scenario is overdue, which is worth an alarm."""
-    return assembly.is_watched(standing.scenario_id, standing.target_profile) and is_overdue(
-        assembly, standing, now
-    )
-
-
 def is_overdue(assembly: Assembly, standing: StandingRow, now: datetime) -> bool:
     """Whether it has missed a scheduled run or, without a schedule, has evidence older than `stale_after`."""
     pair, at = (standing.scenario_id, standing.target_profile), standing.evidence_at

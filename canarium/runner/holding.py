@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlmodel import Session
 
 from canarium.alerts.raising import conclude
+from canarium.alerts.trouble import STORE_TROUBLE as STORE_TROUBLE
 from canarium.alerts.trouble import report_trouble
 from canarium.errors import StoreError
 from canarium.evidence.leases import Lease, acquire, is_stalled
@@ -17,7 +18,6 @@ from canarium.evidence.unfinished import row_of, unfinished_runs
 from canarium.evidence.verdicts import Outcome, Verdict
 from canarium.runner.assembly import Assembly
 
-STORE_TROUBLE = "store"
 STORE_WAS_DOWN = Verdict(
     Outcome.SKIPPED, hint="Canarium's own database was unusable, so this run says nothing about the service."
 )

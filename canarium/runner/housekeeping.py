@@ -7,7 +7,8 @@ from datetime import timedelta
 from functools import partial
 
 from canarium.alerts.delivery import deliver_notices
-from canarium.alerts.trouble import deliver_trouble, resolve_trouble
+from canarium.alerts.journal_sending import send_journal
+from canarium.alerts.trouble import STORE_TROUBLE, resolve_trouble
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.errors import ActionError, CanariumError, Cancelled, StoreError
 from canarium.evidence.leases import acquire
@@ -15,9 +16,9 @@ from canarium.evidence.retention import prune
 from canarium.evidence.runs import standing_of, standings
 from canarium.evidence.store import patiently
 from canarium.runner.assembly import Assembly
-from canarium.runner.holding import STORE_TROUBLE, hold, probe_store, report_store_trouble
+from canarium.runner.holding import hold, probe_store, report_store_trouble
 from canarium.runner.leftovers import raise_leftover_alarms
-from canarium.runner.overdue import raise_stale
+from canarium.runner.overdue import note_staleness
 from canarium.runner.setbacks import Setback
 from canarium.runner.sweep import SweepOptions, sweep
 
@@ -92,9 +93,9 @@ def start_watching(assembly: Assembly) -> None:
 
 def send_notices(assembly: Assembly) -> None:
     """Raise the alarms that are due, once each, and deliver all that is waiting."""
-    deliver_trouble(assembly.config, assembly.store.now())  # First, since the rest needs the store.
+    send_journal(assembly.config, assembly.store.now())  # First, since the rest needs the store.
     start_watching(assembly)
-    raise_stale(assembly)
+    note_staleness(assembly)
     raise_leftover_alarms(assembly)
     if waiting := deliver_notices(assembly.config, assembly.store):
         raise CanariumError(f"Notices still undelivered: {waiting}. `canarium notify list` says why.")

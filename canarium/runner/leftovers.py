@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from sqlmodel import Session
 
+from canarium.alerts.raising import raise_leftovers
 from canarium.errors import CanariumError, ConfigError, TargetChanged, did_you_mean
 from canarium.evidence.leases import acquire
 from canarium.evidence.leftovers import (
@@ -20,7 +21,6 @@ from canarium.evidence.leftovers import (
     read_searches,
     save_searches,
 )
-from canarium.evidence.outbox import NoticeKind, enqueue
 from canarium.evidence.unfinished import unfinished_runs
 from canarium.guard.masking import mask
 from canarium.runner import closing
@@ -127,9 +127,8 @@ def raise_leftover_alarms(assembly: Assembly) -> None:
         ]:
             with assembly.store.write() as session:
                 if mark_notified(session, untold) and not any(left.tag in told for left in group):
-                    first, now = group[0], assembly.store.now()
-                    subject, lines = first.scenario_id, _notice(group)
-                    enqueue(session, now, NoticeKind.LEFTOVER, subject, *lines, profile=first.target_profile)
+                    pair = (group[0].scenario_id, group[0].target_profile)
+                    raise_leftovers(session, assembly.store.now(), pair, _notice(group))
 
 
 def forget_leftovers(assembly: Assembly, name: str, profile: str | None = None) -> list[str]:

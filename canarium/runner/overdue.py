@@ -1,38 +1,28 @@
-"""Tell of scenarios whose evidence is overdue."""
+"""Note which scenarios' evidence is overdue. The alert policy tells of it."""
 
-from canarium.alerts.raising import Silence
-from canarium.alerts.wording import moment
-from canarium.evidence.alarms import flag_stale
+from canarium.alerts.raising import Look
+from canarium.evidence.alarms import Alarm, Matter, alarms, lock_standing, save_alarm
 from canarium.evidence.notices import NoticeKind
-from canarium.evidence.outbox import enqueue
 from canarium.evidence.runs import standings
 from canarium.runner.assembly import Assembly
-from canarium.runner.freshness import is_stale
+from canarium.runner.freshness import is_overdue
 
 
-def raise_stale(assembly: Assembly) -> None:
-    """One notice each time that a scenario goes stale, or when a mute ends and it still is."""
+def note_staleness(assembly: Assembly) -> None:
+    """Begin an alarm for each selected scenario that has gone stale, and end those that a new config excuses."""
     with assembly.store.write() as session:
         now = assembly.store.now()
-        silence = Silence(assembly.config, session, now)
-        for standing in standings(session):
-            name, profile, since = standing.scenario_id, standing.target_profile, standing.evidence_at
-            stale = is_stale(assembly, standing, now)
-            if stale == standing.stale_notified or (
-                stale and silence.covers(name, profile, NoticeKind.STALE)
-            ):
+        known, look = alarms(session, topic=NoticeKind.STALE), Look(assembly.config, session, now)
+        matters = {Matter(s.scenario_id, s.target_profile, NoticeKind.STALE): s for s in standings(session)}
+        for matter, standing in sorted(matters.items()):  # Every machine takes its locks in one order.
+            if not assembly.is_watched(*matter[:2]):
                 continue
-            if flag_stale(session, standing, stale) and stale:
-                last = f"Its latest evidence is from {moment(since)}." if since else "It has no evidence yet."
-                advice = "Check that `canarium serve`, or Prefect and its worker, are running."
-                if not assembly.config.canary.enabled:
-                    advice = "Nothing is scheduled. Run it with `canarium run`, or raise `stale_after`."
-                enqueue(
-                    session,
-                    now,
-                    NoticeKind.STALE,
-                    name,
-                    f"{name} is overdue. {last}",
-                    advice,
-                    profile=profile,
-                )
+            stale = is_overdue(assembly, standing, now)
+            if stale == (matter in known) or not lock_standing(session, standing):
+                continue
+            alarm = alarms(session, lock=True, **matter._asdict()).get(matter)
+            if not stale:
+                look.count(matter, alarm, bad=False)
+            elif alarm is None:
+                since = standing.evidence_at or standing.watched_since
+                save_alarm(session, matter, Alarm(since, standing.evidence_run_id or "", bad_in_a_row=1))

@@ -31,3 +31,11 @@ def pager(request, tmp_path):
 def new_receiver():
     with ExitStack() as stack:
         yield lambda: stack.enter_context(NoticeReceiver())
+
+
+@pytest.fixture
+def pagerduty(receiver, monkeypatch):
+    from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
+
+    monkeypatch.setitem(PAGERDUTY_API_LOOKUP, "us", receiver.url)
+    return receiver

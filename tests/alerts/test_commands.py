@@ -6,7 +6,7 @@ import pytest
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response
 from canarium.fakes.tracker import FakeTracker
-from canarium.runner.overdue import raise_stale
+from canarium.runner.overdue import note_staleness
 from tests.support.pager import command, kinds
 from tests.support.trackers import SCENARIO, yaml_canary
 
@@ -73,7 +73,7 @@ def test_stale_evidence_is_told_when_its_mute_ends(canary, cli, receiver):
     for told in ([], ["stale"], ["stale"]):
         canary.advance(days=2)
         with canary.assembly() as assembly:
-            raise_stale(assembly)
+            note_staleness(assembly)
         canary.sweep()
         assert kinds(receiver) == told
 

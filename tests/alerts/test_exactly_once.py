@@ -19,7 +19,7 @@ class Incident:
     passes: list[str] = field(default_factory=list)
     """Those between it and the next."""
     was_audible: bool = False
-    """Canarium looked while it was open, past its threshold and not muted."""
+    """At some moment it was open, past its threshold and not muted."""
 
 
 class Night:
@@ -52,6 +52,8 @@ class Night:
                 self.deliver()
             case "mute":
                 minutes = self.random.choice([3, 20, 90])
+                for each in PROFILES:
+                    self.look(each)
                 self.muted_until[profile] = self.pager.mute("shop.*", profile, minutes).until
             case "unmute":
                 self.unmute()
@@ -62,6 +64,8 @@ class Night:
 
     def run(self, profile, sign):
         run_id, incidents = self.pager.record(sign, SCENARIO, profile), self.incidents[profile]
+        if sign != "s":
+            self.look(profile)
         if sign in "-c":
             if not incidents or incidents[-1].passes:
                 incidents.append(Incident())

@@ -103,6 +103,19 @@ def test_an_incident_within_a_mute_is_not_told_and_one_that_outlasts_it_is(datab
     assert kinds(receiver) == OPEN and f"Run: {latest}" in receiver.notices[0]["message"]
 
 
+@pytest.mark.parametrize("muted_again", [False, True])
+def test_one_that_outlasts_its_mute_is_told_though_it_ends_before_the_next_look(pager, receiver, muted_again):
+    pager.configure(receiver.apprise_url)
+    ends = pager.mute().until
+    failed = pager.run("+-")
+    pager.time = ends
+    if muted_again:
+        pager.mute()
+    pager.run("+")
+    pager.wait(hours=2)
+    assert kinds(receiver) == CLOSED and f"Run: {failed}" in receiver.notices[0]["message"]
+
+
 def test_a_recovery_waits_for_the_mute_to_end(pager, receiver):
     pager.configure(receiver.apprise_url, canary='remind_every = "5m"')
     pager.run("+-")

@@ -5,7 +5,7 @@ import os
 import ssl
 import threading
 import time
-from pathlib import Path
+from importlib import import_module
 
 import certifi
 import pytest
@@ -196,14 +196,6 @@ def test_the_bound_holds_while_discord_limits_the_rate_and_nothing_is_sent_late(
     assert len(receiver.requests) == 1
 
 
-@pytest.fixture
-def pagerduty(receiver, monkeypatch):
-    from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
-
-    monkeypatch.setitem(PAGERDUTY_API_LOOKUP, "us", receiver.url)
-    return receiver
-
-
 def test_a_recovery_resolves_its_own_incident_in_pagerduty(pager, pagerduty):
     keys = 'remind_every = "1h"'
     pager.configure("pagerduty://integration@key", canary=keys, tables="[canary.targets.staging]")
@@ -224,18 +216,18 @@ def test_options_in_the_url_win(pager, pagerduty):
     assert [(e["event_action"], e["dedup_key"]) for e in pagerduty.notices] == [("trigger", "mine")] * 2
 
 
-def test_a_recovery_closes_its_alert_in_opsgenie_from_another_process(pager, receiver, monkeypatch):
-    from apprise.plugins.opsgenie import OPSGENIE_API_LOOKUP
-
-    monkeypatch.setitem(OPSGENIE_API_LOOKUP, "us", f"{receiver.url}/alerts")
+@pytest.mark.parametrize("service", ["opsgenie", "jira"])
+def test_a_recovery_closes_its_alert_from_another_machine(pager, receiver, monkeypatch, service):
+    addresses = getattr(import_module(f"apprise.plugins.{service}"), f"{service.upper()}_API_LOOKUP")
+    for region in addresses:
+        monkeypatch.setitem(addresses, region, f"{receiver.url}/alerts")
     receiver.handle = lambda request: json_response({"requestId": "r1"}, 202)
-    pager.configure("opsgenie://marked-token")
+    pager.configure(f"{service}://marked-token")
     pager.run("+-")
-    pager.restart()
+    monkeypatch.setenv("CANARIUM_STATE_DIR", "elsewhere")
     pager.run("+")
-    assert [request.path for request in receiver.requests] == ["/alerts", "/alerts/r1/close"]
-    stored = b"".join(f.read_bytes() for f in Path(pager.config.state_dir).rglob("*") if f.is_file())
-    assert b"marked-token" not in stored
+    opening, closing = receiver.requests
+    assert closing.target == f"/alerts/{opening.json()['alias']}/close?identifierType=alias"
 
 
 def test_a_notice_whose_answer_is_lost_is_sent_again(pager, receiver):

@@ -3,17 +3,13 @@ import pytest
 from canarium.alerts.trouble import report_trouble
 from canarium.errors import ConfigError
 from canarium.evidence.outbox import NoticeKind, enqueue
-from tests.support.pager import SCENARIO, kinds
+from tests.support.pager import SCENARIO, kinds, route
 
 TEAMS = """
 [canary.targets.staging]
 [canary.scenarios."shop.order"]
 labels = {team = "payments"}
 """
-
-
-def route(match, receiver):
-    return f'[[notify.routes]]\nmatch = {match}\nurls = ["{receiver.apprise_url}"]\n'
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from sqlalchemy import MetaData, create_engine, select, text
 from canarium.digests import digest
 from canarium.errors import Effect, Unreachable
 from canarium.evidence import migrations
+from canarium.runner.housekeeping import send_notices
+from canarium.runner.leftovers import forget_leftovers
 from tests.support.pager import kinds
 from tests.support.programs import ROOT
 
@@ -71,3 +73,17 @@ def test_an_open_regression_is_not_told_again_and_its_recovery_is(database_url, 
     assert canary.run().is_recovery
     assert [kind for kind in kinds(receiver) if kind != "leftover"] == ["regression", "recovered"]
     assert "after 2 runs failed" in receiver.notices[-1]["message"]
+
+
+def test_what_was_told_as_stale_or_left_over_is_closed_and_not_told_again(database_url, canary, receiver):
+    with released_store(canary.folder, database_url) as old:
+        old.execute(text("DELETE FROM canarium_notices"))
+        old.execute(text("UPDATE canarium_standings SET stale_notified = true"))
+        old.execute(text("UPDATE canarium_leftovers SET notified = true"))
+    canary.notify(receiver.apprise_url)
+    canary.run()
+    with canary.assembly() as assembly:
+        for leftover in canary.leftovers():
+            forget_leftovers(assembly, leftover.id)
+        send_notices(assembly)
+    assert [kind for kind in kinds(receiver) if kind not in ("regression", "recovered")] == ["again", "up"]

@@ -50,6 +50,8 @@ def test_every_stored_value_is_still_there_and_can_be_read(database, tmp_path):
             )
     for name, rows in before.items():
         assert read[name] == len(rows) > 0, name
+        for old in rows:
+            old.pop("stale_notified", None)  # It has become an alarm.
         assert all(any(old.items() <= new.items() for new in after[name]) for old in rows), name
 
 

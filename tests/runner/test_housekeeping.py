@@ -15,7 +15,7 @@ from tests.support.prefect_servers import SCENARIO, eventually
 
 pytestmark = pytest.mark.slow
 
-STALE, LEFTOVER = f"Canarium: {SCENARIO} stale", f"Canarium: {SCENARIO} leftover"
+STALE, FRESH, LEFTOVER = (f"Canarium: {SCENARIO} {kind}" for kind in ("stale", "fresh again", "leftover"))
 
 
 class Monitor(FakeServer):
@@ -62,7 +62,7 @@ def test_overdue_evidence_gets_one_notice_each_time(database_url, canary, receiv
         keep_house(canary)
         canary.advance(days=2)
         assert keep_house(canary) == keep_house(canary) == []
-        assert receiver.titles == [STALE] * episodes
+        assert receiver.titles == [STALE, FRESH, STALE][: 2 * episodes - 1]
 
 
 def test_a_scenario_that_never_runs_goes_stale_unless_the_schedule_is_off(canary, receiver):

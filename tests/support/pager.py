@@ -89,6 +89,10 @@ class Pager:
             ]
 
 
+def route(match, receiver):
+    return f'[[notify.routes]]\nmatch = {match}\nurls = ["{receiver.apprise_url}"]\n'
+
+
 def kinds(receiver):
     return [title.split()[-1] for title in receiver.titles]
 
