@@ -79,7 +79,7 @@ def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
 
             def scenario() -> None:
                 run = launcher.run(assembly, plan, RunOptions())
-                assert run and run.outcome == "passed" and run.prefect_flow_run_id
+                assert run and run.outcome == "passed" and run.prefect_flow_run_id, run
 
             flows = [partial(after_a_pause, flow) for flow in (scenario, bare_flow(tool))]
             costs = in_turns(flows, 3 * repeats)
