@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -58,7 +59,9 @@ class Launcher:
             nonlocal flow_run
             flow = scenario_flow(pair[0])
             if flow_run is None:
-                flow = flow.with_options(flow_run_name=None)
+                # It is created with its name, so Prefect need not rename it. `with_options` ignores None.
+                flow = copy(flow)
+                flow.flow_run_name = None
                 tags = scenario_tags(host.assembly.config, *pair)
                 flow_run = self._client.create_flow_run(
                     flow, run_name(pair[0]), parameters(pair), tags=tags, state=Pending()
