@@ -22,6 +22,8 @@ USUAL_CALLS = ["POST /issues", READ, FIND, "DELETE /issues/ID", FIND]
 CALLS = [FIND, *USUAL_CALLS, READ]
 """A run also looks first, and reads by ID last."""
 LIBRARIES = "click, httpcore, httpx, jmespath, pluggy, sqlalchemy.dialects.sqlite, sqlmodel, yaml"
+ONLY_IMPORT = f"from canarium.cli import start_lightly; start_lightly(); import {LIBRARIES}"
+"""With the same settings as the command, so that no run can be quicker."""
 
 
 def write_tavern_tests(folder: Path, count: int, stages: slice) -> Path:
@@ -65,7 +67,7 @@ def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
                 partial(round_trips, usual, USUAL_CALLS * count, pytest, "-q"),
             ]
 
-        only_import = partial(process, folder, sys.executable, "-c", f"import {LIBRARIES}")
+        only_import = partial(process, folder, sys.executable, "-c", ONLY_IMPORT)
         ours, same, usual, first, imports = in_turns(
             [*contenders(folder / "used", 1), first_run, only_import], 3 * repeats
         )
