@@ -14,7 +14,7 @@ from canarium.errors import CanariumError, did_you_mean
 
 # The summaries stand here so that `--help` imports no subcommand.
 COMMANDS = {
-    "demo": "Show the whole story on embedded services.",
+    "demo": "Show an outage and a recovery on local test services.",
     "scenarios": "List every scenario, with what it needs.",
     "init": "Write a commented starter config.",
     "login": "Sign a Google tool in.",
@@ -29,7 +29,7 @@ COMMANDS = {
     "serve": "Run the schedule: Prefect, a worker and the API.",
     "worker": "Run scheduled flows from a Prefect work pool.",
     "api": "Serve the API and the dashboard alone.",
-    "notify": "Try the notice destinations, and see what they still lack.",
+    "notify": "Send a test notice, or manage undelivered ones.",
     "mute": "Hold back some scenarios' notices for a while.",
     "unmute": "End a mute early.",
     "doctor": "Show which capabilities of the running service are ready.",

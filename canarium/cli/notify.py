@@ -22,7 +22,7 @@ _ADVICE = {
 @click.group("notify")
 @config_option
 def command(config: str | None) -> None:
-    """Try the notice destinations, and see what they still lack."""
+    """Send a test notice, or manage undelivered ones."""
 
 
 @command.command("test")

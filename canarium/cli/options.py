@@ -23,7 +23,9 @@ config_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
 profile_option = click.option("--profile", metavar="NAME", help="Only this target.")
-verbose_option = click.option("--verbose", is_flag=True, help="Show providers' replies, with secrets masked.")
+verbose_option = click.option(
+    "--verbose", is_flag=True, help="Show the service's replies, with secrets masked."
+)
 
 
 def load(config: str | None) -> "Assembly":

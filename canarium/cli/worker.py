@@ -14,7 +14,7 @@ from canarium.cli.options import config_option
 @log_format_option
 @config_option
 def command(pool: str | None, limit: int | None, config: str | None) -> None:
-    """Run the config's flows from a Prefect work pool, and keep house, until stopped."""
+    """Run the config's flows from a Prefect work pool, and do the housekeeping, until stopped."""
     from canarium.flows.naming import plain
     from canarium.service.working import work
 

@@ -14,7 +14,7 @@ from canarium.errors import CanariumError, Cancelled, ConfigError
 @click.option(
     "--serve", "then_serve", is_flag=True, help="Then keep running: schedules, dashboard and Prefect's UI."
 )
-@click.option("--direct", is_flag=True, help="Tell the story without Prefect, which is quicker.")
+@click.option("--direct", is_flag=True, help="Run without Prefect, which is quicker.")
 def command(then_serve: bool, direct: bool) -> None:
     """Show a pass, an outage, a sweep and a recovery on embedded services. Exits 0 only if all of it happened."""
     if not all(map(find_spec, ("aiosmtpd", "graphql", "radicale", "trustme"))):
