@@ -74,7 +74,6 @@ class PathRules:
         governing = filter(None, (places.config_file, places.rule_file))
         self._config = {spelling for file in governing for spelling in self._spell(str(file.absolute()))}
         self._secrets = {spelling for file in places.secret_files for spelling in self._spell(str(file))}
-        self._homes = self._spell(str(places.home))
         self._entries_left = _MAX_GLOB_ENTRIES
 
     def check(self, path: Value, use: Use, folders: Iterable[str]) -> Iterator[Finding]:
@@ -109,6 +108,10 @@ class PathRules:
     def matches(self, pattern: str) -> list[str]:
         """What a glob names, from the working directory. Only so many entries are read for one request."""
         return self._matches(posixpath.join(self.places.cwd, pattern))
+
+    @cached_property
+    def _homes(self) -> set[str]:
+        return self._spell(str(self.places.home))
 
     @cached_property
     def _own_names(self) -> set[str]:

@@ -7,7 +7,7 @@ own. No look at the arguments can tell a search from a listing, but the reply sh
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,15 +31,15 @@ def kept_tokens(state_dir: Path) -> set[str]:
     return {spelling for token in found for spelling in spellings_of(token)}
 
 
-def names_a_folder(texts: Iterable[str], folders: Iterable[Path | None], places: Places) -> bool:
+def names_a_folder(texts: Iterable[str], folders: Sequence[Path | None], places: Places) -> bool:
     """Whether any of them is a folder on this machine, or a glob."""
-    starts = [places.cwd / (folder or "") for folder in folders] or [places.cwd]
+    starts = [os.path.join(places.cwd, folder or "") for folder in folders or [None]]  # noqa: PTH118
     short = (text for text in texts if 0 < len(text) <= MAX_PATH_LENGTH and "\n" not in text)
     return any(
-        "*" in path or os.path.isdir(os.path.join(start, path))  # noqa: PTH112, PTH118 - several times as fast.
+        "*" in path or os.path.isdir(whole)  # noqa: PTH112 - pathlib would double the cost of the check.
         for text in short
         for path in readings_of(text, places.home)
-        for start in starts
+        for whole in ([path] if path.startswith("/") else [f"{start}/{path}" for start in starts])
     )
 
 
