@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlmodel import Session, col, delete, insert, select
+from sqlmodel import Session, col, delete, select
 
 from canarium.errors import StoreError
 from canarium.evidence.action_tables import AuditRow, IntentRow
 from canarium.evidence.store import Store, owner_of
 
-_INSERT = insert(AuditRow)
+_TABLE = AuditRow.metadata.tables[str(AuditRow.__tablename__)]
+_INSERT = _TABLE.insert()
 
 
 @dataclass(kw_only=True)
@@ -37,7 +38,7 @@ def store_calls(session: Session, rows: Sequence[Audit]) -> None:
 
 def record_call(store: Store, row: Audit) -> None:
     try:
-        store.append(_INSERT, vars(row))
+        store.append(_TABLE, vars(row))
     except StoreError as error:
         # The call is over. A caller who was told that it failed would make it again.
         logging.getLogger("canarium").error("A call of %s was not audited: %s", row.action_id, error)

@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Insert, event, func, make_url
+from sqlalchemy import URL, Connection, Engine, Table, event, func, make_url
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, OperationalError
 from sqlmodel import Session, create_engine, select
 
@@ -123,12 +125,18 @@ class Store:
             ):
                 yield session
 
-    def append(self, statement: Insert, row: Mapping[str, object]) -> None:
-        """One row of this owner's, on disk on return. A session would cost more than the row does."""
-        with self._explained():
-            engine = self._with(writes=True)
-            with self._writer, engine.begin() as connection:
-                connection.execute(statement, {**row, "owner": self.owner})
+    def append(self, table: Table, row: Mapping[str, object]) -> None:
+        """Add one row of this owner's, which is on disk on return. It is for rows that a caller waits on."""
+        row = {**row, "owner": self.owner}
+        if not self._is_sqlite:
+            with self.write() as session:
+                session.connection().execute(table.insert(), row)
+            return
+        # Through SQLAlchemy's own connection, this would cost three times as much as the write and its sync.
+        statement, converters = _sqlite_insert(table, tuple(row))
+        values = {name: convert(row[name]) if convert else row[name] for name, convert in converters.items()}
+        with self._explained(), closing(self._open().raw_connection()) as connection, self._writer:
+            connection.cursor().execute(statement, values)
 
     @property
     def is_shared(self) -> bool:
@@ -245,6 +253,14 @@ class Store:
             is_refusal = self._is_sqlite or "authentication" in str(cause) or "does not exist" in str(cause)
             kind = StoreGap if isinstance(error, OperationalError) and not is_refusal else StoreError
             raise kind(f"{where}: the evidence store cannot be used: {why}.") from None
+
+
+@cache
+def _sqlite_insert(table: Table, names: tuple[str, ...]) -> tuple[str, dict[str, Any]]:
+    """The statement, and for each column whatever turns a value into the one that is stored."""
+    dialect = sqlite.dialect(paramstyle="named")
+    converters = {name: table.c[name].type.dialect_impl(dialect).bind_processor(dialect) for name in names}
+    return str(table.insert().compile(dialect=dialect, column_keys=names)), converters
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

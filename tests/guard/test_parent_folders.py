@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from canarium.guard.checks.paths import Places
+from canarium.guard.findings import Finding
+from canarium.guard.inspection import Inspector
+from canarium.guard.marks import Mark
 from tests.support.agents import without_plugin
 from tests.support.desk import HELLO, SEND
 from tests.support.mapped import READ, enable
@@ -92,3 +96,9 @@ def test_a_write_whose_reply_is_withheld_still_counts_as_made(project):
         False,
         True,
     )
+
+
+def test_a_copy_of_the_folder_above_counts_as_touching_credentials(tmp_path):
+    inspector = Inspector(Places(tmp_path / ".canarium", cwd=tmp_path))
+    assert inspector.inspect([(Mark.READ_PATH, ".")]) == ()
+    assert inspector.inspect([(Mark.READ_PATH, "."), (Mark.WRITE_PATH, "all.zip")]) == (Finding.CRED001,)
