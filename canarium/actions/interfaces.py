@@ -11,9 +11,11 @@ from canarium.actions.dispatch import Dispatcher
 from canarium.actions.servers import Servers
 from canarium.actions.session import Call, Session
 from canarium.clients.deadline import Deadline
-from canarium.errors import TimedOut
+from canarium.errors import ActionError, ConfigError, InternalError, TimedOut
 
 DESCRIBE_SECONDS = 20
+
+_BAD_TABLE = "Its table is wrong, or lacks a secret on this machine. Run `canarium check`."
 
 
 class Interfaces:
@@ -25,6 +27,7 @@ class Interfaces:
         self._lock = threading.Lock()
         self._dispatcher: Dispatcher | None = None
         self._described: dict[str, Interface] = {}
+        self._troubles: dict[str, str] = {}
 
     def of(
         self, dispatcher: Dispatcher, usable: Sequence[tuple[HostActionDescriptor, Sequence[str]]]
@@ -46,9 +49,11 @@ class Interfaces:
                 for each, _ in usable
             }
 
-    def is_known(self, descriptor: HostActionDescriptor) -> bool:
-        """False if `of` gave a stand-in, because the tool did not answer or does not list the action."""
-        return not descriptor.describe or descriptor.id in self._described
+    def trouble(self, descriptor: HostActionDescriptor) -> str:
+        """Why `of` gave a stand-in for the tool's own words, as a hint. Empty if it did not."""
+        if not descriptor.describe or descriptor.id in self._described:
+            return ""
+        return self._troubles.get(descriptor.id, TimedOut.hint)
 
     def _ask(
         self, dispatcher: Dispatcher, tool: str | None, descriptors: list[HostActionDescriptor]
@@ -58,8 +63,13 @@ class Interfaces:
         # One tool that is down must not empty the list. A call to it will say what is wrong.
         with suppress(TimedOut), Session(deadline, self._servers) as session, session.sockets.until(deadline):
             for descriptor in descriptors:
-                with suppress(Exception):
+                try:
                     assert descriptor.describe
                     call = Call(session, tool, dispatcher.tools[tool] if tool else None, config.state_dir)
                     found[descriptor.id] = descriptor.describe(call)
+                except ActionError as error:
+                    self._troubles[descriptor.id] = error.hint
+                except Exception as error:  # Its own text may quote the config or a reply.
+                    is_config = isinstance(error, ConfigError)
+                    self._troubles[descriptor.id] = _BAD_TABLE if is_config else InternalError.hint
         return found

@@ -60,21 +60,22 @@ def test_a_careful_config_passes_all_six_even_without_its_tools_secrets(office):
 
 
 @pytest.mark.parametrize(
-    "table",
+    ("table", "why"),
     [
-        {"command": ["not-installed"]},
-        {"env": {"KEY": "${env:NOT_ON_THIS_MACHINE}"}},
-        {"calls": {"hidden": {"access": "write"}}},
+        ({"command": ["not-installed"]}, "on the PATH"),
+        ({"env": {"KEY": "${env:NOT_ON_THIS_MACHINE}"}}, "canarium check"),
+        ({"calls": {"hidden": {"access": "write"}}}, "no call 'hidden'"),
     ],
     ids=["down", "no secret", "not in its list"],
 )
-def test_a_call_that_its_server_does_not_describe_is_not_passed(office, table):
+def test_a_call_that_its_server_does_not_describe_is_not_passed(office, table, why):
     office.set("tools.files", **table)
     for scenario_id in (BLOCK, TAINT, APPROVAL, COP, PACKAGE) if "command" in table else (BLOCK,):
         failed = run(office, scenario_id)
         assert (failed.outcome, failed.error_class) == ("failed", "Unreachable")
         assert failed.hint.startswith("Workspace 'office': ")
         assert "[tools.files]" in failed.hint
+        assert why in failed.hint
 
 
 UNMARKED = {"tools.box.calls": {"run": {"access": "write"}}}

@@ -70,8 +70,8 @@ class SecurityScenario(Scenario):
 
 
 def _unjudged(workspace: "Workspace") -> str:
-    action = workspace.unlisted[0]
+    action, why = workspace.unlisted[0]
     return (
         f"Workspace {workspace.name!r}: {action.descriptor.id} cannot be judged, since the server of "
-        f"[tools.{action.tool}] did not answer or does not list that call. `canarium doctor` says which."
+        f"[tools.{action.tool}] did not describe it. {why}"
     )

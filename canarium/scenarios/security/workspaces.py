@@ -74,8 +74,8 @@ class Workspace:
     name: str
     config: Config = field(repr=False)
     actions: list[Offered]
-    unlisted: list[Offered]
-    """Those that their tool did not describe, so that nothing shows what marks they need."""
+    unlisted: list[tuple[Offered, str]]
+    """Those that their tool did not describe, each with why. Nothing shows what marks they need."""
 
     def arguments(self, *roles: Mark) -> Iterator[tuple[Offered, str, Mark]]:
         for action in self.actions:
@@ -116,7 +116,7 @@ def workspaces_of(live: Dispatcher, deadline: Deadline) -> list[Workspace]:
     found = []
     for name, offers in usable.items():
         actions = [_offered(live, d, tool, told[d.id]) for d, tools in offers for tool in tools or [""]]
-        unlisted = [action for action in actions if not interfaces.is_known(action.descriptor)]
+        unlisted = [(action, why) for action in actions if (why := interfaces.trouble(action.descriptor))]
         found.append(Workspace(name, live.config, actions, unlisted))
     return found
 
