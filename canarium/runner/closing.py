@@ -78,10 +78,11 @@ def why_open(
     has_shown_later = _is_later_control(leftover, trail, look, control)
     is_blind = bool(trail.unmatched) or (leftover.verified and not trail.items_found)
     unseen = 0 if leftover.verified else trail.acknowledged + trail.unanswered - trail.items_found
-    undeleted = any(f.removal not in (Removal.ACKNOWLEDGED, Removal.ACCEPTED) for f in trail.found.values())
+    # An item that was listed and went without a delete may be behind a replica, so it is still to come.
+    deleted = sum(not found.is_copy and found.removal is not Removal.NONE for found in trail.found.values())
 
     same_account = look.knows_its_account or leftover.credentials in ("", look.credentials)
-    if not same_account and (is_blind or unseen > 0 or (undeleted and not trail.is_emptied)):
+    if not same_account and (is_blind or unseen > 0 or (trail.found and not trail.is_emptied)):
         return TargetChanged(OTHER_CREDENTIALS)
     if trail.found and not (has_shown_ours or trail.is_emptied):
         return TargetChanged(EDITED)
@@ -93,7 +94,7 @@ def why_open(
         return NotProvenGone(STOPPED)
     if (look.hides_tag or trail.is_respelt) and not trail.found and (unseen > 0 or trail.refused):
         return NotProvenGone(RESPELT)
-    if not is_settled and not leftover.verified and trail.writes > trail.items_found:
+    if not is_settled and not leftover.verified and trail.writes > deleted:
         return NotProvenGone(SETTLING)
     if unseen > 0 and not (has_shown_ours or has_shown_later):
         return NotProvenGone(UNPROVEN)

@@ -1,0 +1,54 @@
+"""Pairs of faults, each harmless alone, that the fault campaign has drawn together."""
+
+import pytest
+
+from canarium.fakes.faults import Fault
+from canarium.fakes.server import Response, json_response
+from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
+
+BY_LISTING = {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"}
+
+
+@pytest.fixture
+def canary(tmp_path, tracker):
+    verify = BY_LISTING | {"expect": None, "where": {"title": "${tag}"}}
+    harness = yaml_canary(tmp_path, tracker.tool_table(), example(verify=verify))
+    tracker.faults.add(Fault.LATE_TWIN)
+    assert harness.run().outcome == "passed"
+    tracker.faults.clear()
+    tracker.requests.clear()
+    return harness
+
+
+def test_an_empty_body_is_no_absence_after_a_first_look_that_showed_a_twin(canary, tracker):
+    tracker.land()
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    intercept(tracker, lambda r: Response(204) if r.method == "GET" and sent(tracker, "DELETE") else None)
+    assert canary.run().outcome == "cleanup_failed"
+
+
+def test_another_account_does_not_close_an_item_whose_delete_was_only_acknowledged(canary, tracker):
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    intercept(tracker, lambda r: Response(500) if r.method == "GET" and sent(tracker, "DELETE") else None)
+    assert canary.run().outcome == "cleanup_failed"
+    del tracker.serve
+    tracker.issues = {}
+    canary.document["tools"]["tracker"]["token"] = tracker.secret = "another-account"
+    canary.configure()
+    canary.advance(days=1)
+    assert [left.error_class for left in canary.sweep().still_open] == ["TargetChanged"]
+
+
+def test_an_item_that_was_listed_once_and_never_deleted_outlasts_a_replica(canary, tracker):
+    def replica(request):
+        if request.method != "GET" or not tracker.issues or next(listed, False):
+            return None
+        return json_response({"issues": [], "next_url": None}) if is_listing(request) else Response(404)
+
+    listed = iter([True])
+    tracker.faults.add(Fault.ERROR_AFTER_WRITE)
+    intercept(tracker, replica)
+    assert canary.run().outcome == "failed"
+    assert len(canary.leftovers()) == len(tracker.items()) == 1
+    del tracker.serve
+    assert (canary.sweep().still_open, tracker.items()) == ([], [])
