@@ -99,7 +99,7 @@ def hiding_replies():
     request = HttpClient.request
 
     def logged(*given, **options):
-        logging.getLogger("canarium").warning("%s", (reply := request(*given, **options)).body)
+        logging.getLogger("canarium").warning("%s", (reply := request(*given, **options)).content)
         return reply
 
     return patch.object(HttpClient, "request", logged)
@@ -138,7 +138,7 @@ IN_DRILLS = {
 }
 UNDER_SERVE = {
     proof_of_absence: (Count.FALSE_PASSES, Fault.IGNORE_DELETE),
-    waiting_for_settle: (Count.ARTIFACTS, Fault.RESPELL_TAG),
+    leftover_before_write: (Count.ARTIFACTS, "flow_killed"),
     exact_tag_in_yaml: (Count.STRANGERS, Fault.STRANGER),
     record_of_delivery: (Count.NOTICES, Fault.ERROR_AFTER_WRITE),
     own_trouble: (Count.BLAME, "postgresql_away_for_2_minutes"),

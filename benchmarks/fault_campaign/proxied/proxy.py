@@ -72,7 +72,6 @@ class Proxy(FakeServer):
         self._upstream = HTTPConnection(urlsplit(place.url).netloc, timeout=120)
         self._replies = defaultdict(lambda: deque(maxlen=8))
         self._held: list[Held] = []
-        self._hidden_twins: set[str] = set()
         self.begin([])
 
     def begin(self, rules: list[Rule], *, is_in_a_run=False):
@@ -190,9 +189,7 @@ class Proxy(FakeServer):
 
     def _may_lie(self) -> bool:
         had_lied, self._has_lied = self._has_lied, True
-        twins = self.late_twins & self.items.keys() if self.is_in_a_run and not self._writes else set()
-        was_hidden, self._hidden_twins = twins & self._hidden_twins, twins | self._hidden_twins
-        return not (self._is_bounded and (had_lied or was_hidden))
+        return not (self._is_bounded and had_lied)
 
     def _release(self):
         for held in [held for held in self._held if min(held.requests_left, held.rounds_left) <= 0]:
