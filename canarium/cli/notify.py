@@ -53,7 +53,7 @@ def test(dry_run: bool, config: str | None) -> None:
 @config_option
 def list_(as_json: bool, config: str | None) -> None:
     """List the notices that have not reached every destination. Exits 0 if none is waiting or set aside."""
-    kept = _backlog(load(config))
+    kept = _backlog(assembly := load(config))
     if as_json:
         click.echo(kept.model_dump_json(indent=2))
     elif kept.notices:
@@ -61,6 +61,8 @@ def list_(as_json: bool, config: str | None) -> None:
         print_table("Undelivered notices", ("ID", "Raised", "State", "Notice"), rows)
     else:
         click.echo("Every notice has been delivered.")
+    if not as_json:
+        _mention_others(assembly)
     sys.exit(1 if kept.undelivered else 0)
 
 
@@ -99,6 +101,20 @@ def _backlog(assembly: "Assembly") -> "Backlog":
 
     with assembly.store.read() as session:
         return backlog(assembly.config, session, assembly.store.now(), everything=True)
+
+
+def _mention_others(assembly: "Assembly") -> None:
+    """So that renaming a config's file hides nothing."""
+    from canarium.evidence.outbox import kept_for_others
+
+    with assembly.store.read() as session:
+        counts = kept_for_others(session)
+    for name, count in counts.items():
+        whose = f"The config {name!r} has" if name else "An earlier release left"
+        advice = (
+            f'If that was this file, set name = "{name}" in [canary].' if name else "Select their scenarios."
+        )
+        click.echo(f"{whose} {count} waiting in this store. {advice}")
 
 
 def _chosen(assembly: "Assembly", ids: tuple[str, ...]) -> set[str]:

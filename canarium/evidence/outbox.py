@@ -46,6 +46,12 @@ def undelivered(session: Session) -> int:
     return int(session.connection().execute(_COUNT, {"owner": owner_of(session)}).scalar_one())
 
 
+def kept_for_others(session: Session) -> dict[str, int]:
+    """How many each other config has, by its name."""
+    counts = select(NoticeRow.owner, func.count()).where(NoticeRow.owner != owner_of(session))
+    return dict(session.exec(counts.group_by(NoticeRow.owner).order_by(NoticeRow.owner)).all())
+
+
 def waiting(session: Session) -> list[Notice]:
     """Oldest first."""
     connection, ours = session.connection(), col(NoticeRow.owner) == owner_of(session)

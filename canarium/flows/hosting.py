@@ -15,7 +15,7 @@ from prefect.context import FlowRunContext
 
 from canarium.alerts.trouble import report_trouble
 from canarium.clients.deadline import Cancellation
-from canarium.config.document import load_config
+from canarium.config.document import Config, load_config
 from canarium.errors import ConfigError
 from canarium.evidence.runs import RunRecord
 from canarium.flows.admission import admit
@@ -23,6 +23,7 @@ from canarium.flows.endings import NotRun, publish_evidence
 from canarium.runner.assembly import Assembly
 from canarium.runner.lifecycle import OpenRun, RunOptions, open_run
 from canarium.runner.signals import cancel_on_signals
+from canarium.runner.stores import store_of
 
 WATCH_SECONDS = 3
 
@@ -70,9 +71,7 @@ def current_host() -> Iterator[Host]:
             with Assembly(config) as assembly:
                 yield Host(assembly, RunOptions(cancellation=cancellation), reads_config=True)
         except ConfigError as error:
-            report_trouble(
-                config, None, "config", f"The config cannot be used, so runs are skipped.\n{error}"
-            )
+            _report_config(config, error)
             raise
 
 
@@ -96,6 +95,15 @@ def open_flow_run(scenario_id: str, profile: str) -> Iterator[OpenRun]:
             raise
         host.record.set_result(run.record)
     publish_evidence(run.record)
+
+
+def _report_config(config: Config, error: ConfigError) -> None:
+    store = None
+    with suppress(ConfigError):  # The database's URL may be what is wrong.
+        store = store_of(config)
+    report_trouble(config, store, "config", f"The config cannot be used, so runs are skipped.\n{error}")
+    if store:
+        store.close()
 
 
 def _context() -> FlowRunContext:

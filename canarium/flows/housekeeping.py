@@ -24,7 +24,7 @@ def housekeeping() -> State[Any]:
         housekeeper.wait()
         if host.reads_config:
             host.assembly.check()
-            resolve_trouble(host.assembly.config, None, "config")
+            resolve_trouble(host.assembly.config, host.assembly.store, "config")
     if failed := ", ".join(housekeeper.failing):
         advice = "Run `canarium check`, `canarium sweep` and `canarium notify test` on the worker."
         return Failed(message=f"These chores failed: {failed}. {advice}")

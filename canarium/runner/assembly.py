@@ -1,6 +1,5 @@
 """Config, catalog, dispatch and store, put together."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,12 +16,12 @@ from canarium.catalog.plugins import all_plugins
 from canarium.config.document import Config, RunSettings, load_config
 from canarium.config.settings import secrets_in
 from canarium.errors import ConfigError, did_you_mean
-from canarium.evidence.store import Clock, Store, utc_now
+from canarium.evidence.store import Clock, utc_now
 from canarium.guard.masking import mask, mask_credentials
 from canarium.guard.screening import Guard
-from canarium.runner.adoption import adopt_unowned
 from canarium.runner.names import unknown_names
 from canarium.runner.plans import Plan, make_plan
+from canarium.runner.stores import store_of
 from canarium.runner.tracing import check_tracing
 
 
@@ -48,9 +47,7 @@ class Assembly:
             *names.idle_patterns(config),
         ]:
             raise ConfigError(*problems)
-        url = os.environ.get("CANARIUM_DATABASE_URL")
-        adopt = partial(adopt_unowned, config, None if unloaded else self.catalog)
-        self.store = Store(config.state_dir, url, clock, config.name, opened=adopt)
+        self.store = store_of(config, None if unloaded else self.catalog, clock)
         self.tools = Toolbox(config, self.catalog)
         self.guard = Guard(config, lambda: self.secrets, names)
         self.dispatcher = Dispatcher(config, self.catalog, self.tools, self.store, self.guard)

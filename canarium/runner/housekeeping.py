@@ -20,6 +20,7 @@ from canarium.runner.holding import hold, probe_store, report_store_trouble
 from canarium.runner.leftovers import raise_leftover_alarms
 from canarium.runner.overdue import note_staleness
 from canarium.runner.setbacks import Setback
+from canarium.runner.stores import check_database_url, take_over
 from canarium.runner.sweep import SweepOptions, sweep
 
 INTERVAL_SECONDS = 60
@@ -77,6 +78,8 @@ def check_store(assembly: Assembly, cancellation: Cancellation) -> None:
         report_store_trouble(assembly, error)
         raise
     resolve_trouble(assembly.config, assembly.store, STORE_TROUBLE)
+    check_database_url(assembly.config, assembly.store)
+    take_over(assembly.config, assembly.store)
 
 
 def start_watching(assembly: Assembly) -> None:

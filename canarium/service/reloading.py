@@ -111,9 +111,9 @@ class LiveConfig:
         (previous, old_pool), self.assembly, self.pool = (self.assembly, self.pool), assembly, pool
         self._seen = {path: self._seen[path] for path in _files(config)}
         old_pool.retire()
-        previous.store.close()
         if previous.config.name != config.name:
-            resolve_trouble(previous.config, None, "config")
+            resolve_trouble(previous.config, previous.store, "config")
+        previous.store.close()
 
 
 def stamps(paths: Iterable[Path]) -> Stamps:
