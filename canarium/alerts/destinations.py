@@ -165,13 +165,14 @@ def _load(url: str) -> list[Any]:
     silence("apprise", "urllib3")
     exempt_loopback()
     # A redirect turns the POST into a GET without the notice, whose 200 would pass for a delivery.
-    loaded = Apprise(asset=AppriseAsset(app_id="Canarium", app_desc="Canarium", http_redirects=False))  # type: ignore[arg-type]
+    loaded = Apprise(asset=AppriseAsset(app_id="Canarium", app_desc="Canarium", http_redirects=False))
     if not loaded.add(url):
         raise ValueError("is not an Apprise URL, such as json://HOST/PATH or mailto://….")
-    for service in loaded:
+    services: list[Any] = list(loaded)
+    for service in services:
         if {"opsgenie", "jira"} & service.schemas():
             _close_by_alias(service)
-    return list(loaded)
+    return services
 
 
 def _close_by_alias(service: Any) -> None:

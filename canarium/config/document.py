@@ -1,6 +1,7 @@
 """Parse `canarium.toml`. Tools' and scenarios' own keys are validated later, by their plugins' models."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -286,9 +287,9 @@ def config_path(given: str | Path | None = None) -> Path:
     return expanded(given or os.environ.get("CANARIUM_CONFIG") or "canarium.toml").absolute()
 
 
-def load_config(given: str | Path | None = None) -> Config:
+def load_config(given: str | Path | None = None, *, excerpt: Callable[[str], str] = str) -> Config:
     path = config_path(given)
-    written = read_toml(path)
+    written = read_toml(path, excerpt)
     references = References(path)
     filled = {name: references.fill(value, (name,)) for name, value in written.items()}
     if unresolved := [text for key, text in references.unresolved.items() if _is_always_needed(key)]:

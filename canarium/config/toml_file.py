@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 
 from canarium.config.files import read_limited
@@ -16,12 +17,13 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{2 * MAX_DEPTH}}}", re.MULTILINE)
 
 
-def read_toml(path: Path) -> Table:
+def read_toml(path: Path, excerpt: Callable[[str], str] = str) -> Table:
+    """`excerpt` picks the part of the text to read."""
     text = ""
     try:
         if (content := read_limited(path, MAX_CONFIG_BYTES)) is None:
             raise ConfigError(f"{path}: the file is larger than 1 MiB.")
-        if deep := _DEEP_KEY.search(text := content):
+        if deep := _DEEP_KEY.search(text := excerpt(content)):
             line = text.count("\n", 0, deep.end()) + 1
             raise ConfigError(f"{path}: line {line}: a dotted key nests values too deeply.")
         document = tomllib.loads(text)

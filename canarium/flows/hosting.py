@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -16,6 +16,7 @@ from prefect.context import FlowRunContext
 from canarium.alerts.trouble import report_trouble
 from canarium.clients.deadline import Cancellation
 from canarium.config.document import Config, load_config
+from canarium.config.salvage import salvage_config
 from canarium.errors import ConfigError
 from canarium.evidence.runs import RunRecord
 from canarium.flows.admission import admit
@@ -66,9 +67,9 @@ def current_host() -> Iterator[Host]:
         return
     # In place of Prefect's handler, whose exception would fly past the cleanup.
     with cancel_on_signals() as cancellation:
-        config = load_config()
+        config = None
         try:
-            with Assembly(config) as assembly:
+            with Assembly(config := load_config()) as assembly:
                 yield Host(assembly, RunOptions(cancellation=cancellation), reads_config=True)
         except ConfigError as error:
             _report_config(config, error)
@@ -97,13 +98,16 @@ def open_flow_run(scenario_id: str, profile: str) -> Iterator[OpenRun]:
     publish_evidence(run.record)
 
 
-def _report_config(config: Config, error: ConfigError) -> None:
-    store = None
-    with suppress(ConfigError):  # The database's URL may be what is wrong.
-        store = store_of(config)
-    report_trouble(config, store, "config", f"The config cannot be used, so runs are skipped.\n{error}")
-    if store:
-        store.close()
+def _report_config(config: Config | None, error: ConfigError) -> None:
+    with ExitStack() as stack:
+        store = None
+        with suppress(ConfigError):  # The database's URL may be what is wrong.
+            # A salvaged config has no labels, so it must not route the notices that wait in the store.
+            store = config and stack.enter_context(closing(store_of(config)))
+        if config := config or salvage_config():
+            report_trouble(
+                config, store, "config", f"The config cannot be used, so runs are skipped.\n{error}"
+            )
 
 
 def _context() -> FlowRunContext:
