@@ -103,7 +103,7 @@ def _report_config(config: Config | None, error: ConfigError) -> None:
         store = None
         with suppress(ConfigError):  # The database's URL may be what is wrong.
             # A salvaged config has no labels, so it must not route the notices that wait in the store.
-            store = config and stack.enter_context(closing(store_of(config)))
+            store = stack.enter_context(closing(store_of(config))) if config else None
         if config := config or salvage_config():
             report_trouble(
                 config, store, "config", f"The config cannot be used, so runs are skipped.\n{error}"
