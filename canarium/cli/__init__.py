@@ -76,10 +76,10 @@ def main(config: str | None) -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # Closed by whoever started us, as with `>&-`.
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
-    _start_lightly()
+    start_lightly()
 
 
-def _start_lightly() -> None:
+def start_lightly() -> None:
     """Settings for the whole process, which is why the command makes them and the library does not."""
     # Imports make some 200,000 objects that live to the end. By default the collector would search them for
     # garbage hundreds of times as they load, and again on the way out.
