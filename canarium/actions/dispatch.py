@@ -189,10 +189,11 @@ class Dispatcher:
             # The policy approves a call only for the process that asked, and only as things stood then.
             if row.status not in UNUSED or row.approver == POLICY:
                 raise AlreadyUsed(f"This call is {row.status}, and is not made again.")
+        trail = session.servers.trail(proposal.tool) if session.servers and proposal.tool else None
         with self._spending(row):
             _ = preapproved or proposal.payload  # Its limits come before any check that reads it whole.
             decided = preapproved or row is not None
-            request = proposal.request()
+            request = proposal.request(trail.folders() if trail else ())
             screened = self.guard.screen(request, caller.taint, session.deadline, approved=decided)
         audit.reasons = screened.holds
 
@@ -211,6 +212,8 @@ class Dispatcher:
         session.deadline.remaining()
         # Before the handler runs, so that a call made beside this one cannot use its result untainted.
         caller.taint.update(screened.taint)
+        if trail:
+            self.guard.follow(request, trail)
         call = Call(session, proposal.tool, proposal.settings, self.config.state_dir, row.id if row else None)
 
         def send() -> object:

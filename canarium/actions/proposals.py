@@ -4,10 +4,11 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ValidationError
@@ -139,7 +140,7 @@ class Proposal:
         is_content = descriptor.intent or Mark.WRITE_PATH in descriptor.marks.values()
         return Unmarked.CONTENT if is_content else Unmarked.UNKNOWN
 
-    def request(self) -> Request:
+    def request(self, left_in: Sequence[Path]) -> Request:
         folder = self.descriptor.folder
         return Request(
             operation=self.descriptor.operation(self.settings),
@@ -149,6 +150,7 @@ class Proposal:
             marks=self.descriptor.marks,
             unmarked=self._unmarked,
             folders=folder(self.arguments) if callable(folder) else [folder],
+            left_in=left_in,
         )
 
     def draft(self, request_id: str | None, screened: Screened, now: datetime, expiry: float) -> IntentRow:

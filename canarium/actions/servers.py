@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from canarium.clients.deadline import Deadline
 from canarium.errors import TimedOut
+from canarium.guard.trail import Trail
 
 if TYPE_CHECKING:
     from canarium.clients.mcp_session import McpSession
@@ -29,6 +30,14 @@ class Servers:
 
     def __init__(self) -> None:
         self._slots: dict[str, _Slot] = {}
+        self._trails: dict[str, Trail] = {}
+
+    def trail(self, tool: str) -> Trail:
+        """Where the commands sent to the tool may have left its shell."""
+        return self._trails.get(tool) or self._trails.setdefault(tool, Trail())
+
+    def forget_trail(self, tool: str) -> None:
+        self._trails.pop(tool, None)
 
     def session(self, tool: str, address: object, spare: "McpSession", deadline: Deadline) -> "McpSession":
         """The tool's session. `spare` is opened in its place if it has none, or one to another address."""
@@ -49,6 +58,7 @@ class Servers:
             if tool not in tools:
                 with slot.lock:
                     slot.empty()
+                self.forget_trail(tool)
 
     def close(self) -> None:
         self.keep_only(())

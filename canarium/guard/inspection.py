@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from canarium.clients.deadline import Deadline
 from canarium.guard.checks.paths import PathRules, Places, Use, path_spellings, readings_of
@@ -16,6 +17,9 @@ from canarium.guard.packages.index import HttpIndex, PackageIndex, PackageSettin
 from canarium.guard.packages.specs import Ecosystem, Wanted, read_spec
 from canarium.guard.shell.limits import MAX_COMMAND_BYTES, MAX_PATH_LENGTH, Budget
 from canarium.guard.shell.values import Value
+
+if TYPE_CHECKING:
+    from canarium.guard.shell.walk import Trace
 
 MAX_PACKAGES = 100
 
@@ -92,6 +96,11 @@ class Inspector:
             findings.update(self._ages([item for item in found if isinstance(item, Wanted)], deadline))
         return tuple(sorted(findings, key=lambda f: (list(Consequence).index(f.consequence), f.rule_id)))
 
+    def moves(self, command: str | list[str]) -> tuple[str, ...]:
+        """Where each lasting `cd` goes, in a command that `inspect` has let through."""
+        traces = _traces(command, self.places, Budget())
+        return max((trace.moves for trace in traces), key=len)
+
     def _ages(self, packages: list[Wanted], deadline: Deadline | None) -> Iterator[Finding]:
         if len(packages) > MAX_PACKAGES:
             yield Finding.PKG005
@@ -141,27 +150,32 @@ def _path(text: str, use: Use, rules: PathRules) -> Iterator[Finding]:
 def _command(command: str | list[str], scope: _Scope) -> Iterator[Finding | Wanted]:
     from canarium.guard.checks.commands import check_trace
     from canarium.guard.packages.installs import installs_in
-    from canarium.guard.shell.walk import Walker
 
-    places = scope.paths.places
-    for reading in _readings(command):
-        walker = Walker(str(places.home), str(places.cwd), scope.budget)
-        try:
-            if isinstance(reading, str):
-                walker.script(reading)
-            else:
-                walker.call([Value(text) for text in reading])
-        except Unreadable:
-            yield Finding.CMD002
-        yield from walker.trace.findings
-        yield from check_trace(walker.trace, scope.paths)
-        for install in installs_in(walker.trace):
+    for trace in _traces(command, scope.paths.places, scope.budget):
+        yield from trace.findings
+        yield from check_trace(trace, scope.paths)
+        for install in installs_in(trace):
             if isinstance(install, Finding):
                 yield install
                 continue
             yield (wanted := read_spec(install.ecosystem, install.spec))
             if install.executable and isinstance(wanted, Wanted) and not wanted.pinned:
                 yield Finding.PKG004
+
+
+def _traces(command: str | list[str], places: Places, budget: Budget) -> Iterator["Trace"]:
+    from canarium.guard.shell.walk import Walker
+
+    for reading in _readings(command):
+        walker = Walker(str(places.home), str(places.cwd), budget)
+        try:
+            if isinstance(reading, str):
+                walker.script(reading)
+            else:
+                walker.call([Value(text) for text in reading])
+        except Unreadable:
+            walker.trace.findings.add(Finding.CMD002)
+        yield walker.trace
 
 
 def _readings(command: str | list[str]) -> list[str | list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -18,6 +18,7 @@ from canarium.guard.marks import Mark, Unmarked
 from canarium.guard.payloads import texts_in
 from canarium.guard.policy import Operation, SecurityPolicy
 from canarium.guard.taint import Taint
+from canarium.guard.trail import Trail
 
 if TYPE_CHECKING:
     from canarium.guard.cop import Cop, CopSettings, Reviewer
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from canarium.rules.engine import Rules
 
 _EXCLUSION = re.compile(r"exclude|ignore", re.I)
+_EARLIER_CD = "An earlier `cd` may have lasted. If it did not, first `cd` to your folder by its full path."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +43,11 @@ class Request:
     unmarked: Unmarked = Unmarked.UNKNOWN
     folders: Sequence[Path | None] = ()
     """Wherever its relative paths might start. They are judged in each."""
+    left_in: Sequence[Path] = ()
+    """Where earlier commands may have left its server's shell. They are judged there too."""
 
     @cached_property
-    def values(self) -> dict[str, object]:
+    def values(self) -> dict[str, Any]:
         """The arguments as the handler will see them, defaults included."""
         return self.arguments.model_dump(mode="json", by_alias=True)
 
@@ -79,9 +83,13 @@ class Guard:
         operation, policy = request.operation, SecurityPolicy(self.config, request.profiles)
         if denial := policy.denial(operation):
             raise DeniedByPolicy(denial)
-        findings = self._inspect(request, deadline)
+        findings = self._inspect(request, request.folders, deadline)
         if blocks := _sentences(findings, Consequence.BLOCK):
             raise DeniedByPolicy(" ".join(blocks))
+        if elsewhere := [folder for folder in request.left_in if folder not in request.folders]:
+            findings += tuple(f for f in self._inspect(request, elsewhere, deadline) if f not in findings)
+            if blocks := _sentences(findings, Consequence.BLOCK):
+                raise DeniedByPolicy(" ".join([*blocks, _EARLIER_CD]))
         decisions = [
             self.rules.decide(name, request.values, request.context) for name in self.ruled_names(operation)
         ]
@@ -126,6 +134,13 @@ class Guard:
         if replies.shows_credential_file(names, places) and self.gateway.contains_secret(whole):
             return {Taint.SECRET, Taint.CREDENTIAL}
         return set()
+
+    def follow(self, request: Request, trail: Trail) -> None:
+        """Note where the commands of a screened request leave the shell."""
+        for name, mark in request.marks.items():
+            command = request.values.get(name) if mark == Mark.COMMAND else None
+            if command and (moves := self.inspector.moves(command)):
+                trail.add(request.folders, moves)
 
     def ruled_names(self, operation: Operation) -> list[str]:
         """The names under which the rule file has a rule for it: its agent tool's, or one of its IDs."""
@@ -194,14 +209,16 @@ class Guard:
         if any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH):
             return True  # The tool then starts where it likes.
         paths = [value for name, value in values.items() if marks.get(name, Mark.READ_PATH) == Mark.READ_PATH]
-        return names_a_folder(texts_in(paths), request.folders, self.inspector.places)
+        return names_a_folder(texts_in(paths), [*request.folders, *request.left_in], self.inspector.places)
 
-    def _inspect(self, request: Request, deadline: Deadline) -> tuple[Finding, ...]:
+    def _inspect(
+        self, request: Request, folders: Sequence[Path | None], deadline: Deadline
+    ) -> tuple[Finding, ...]:
         if not request.marks and request.unmarked is Unmarked.TRUSTED:
             return ()
         marked = [(mark, request.values.get(name)) for name, mark in request.marks.items()]
         unmarked = None if request.unmarked is Unmarked.TRUSTED else _unmarked_texts(request)
-        return self.inspector.inspect(marked, unmarked=unmarked, folders=request.folders, deadline=deadline)
+        return self.inspector.inspect(marked, unmarked=unmarked, folders=folders, deadline=deadline)
 
 
 def _unmarked_texts(request: Request) -> "UnmarkedTexts":

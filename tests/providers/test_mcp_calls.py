@@ -94,6 +94,66 @@ def test_a_command_is_judged_in_the_working_directory_that_the_call_or_the_confi
     assert run(shell, "echo x > canarium.toml").status == "confirmed"
 
 
+@pytest.fixture
+def home(tmp_path, monkeypatch, shell):
+    (tmp_path / "home" / "project" / "src").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    shell.set("tools.shell", folder=str(tmp_path / "home" / "project"))
+
+
+@pytest.mark.usefixtures("home")
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        ["cd ~"],
+        ["cd; ls", "pwd"],
+        ["cd src", "cd ..", "pushd .."],
+        ["cd ~", "cd /no/such/folder", "(cd project && make)"],
+        ["cd ~", "cd project", "cd -"],
+        ['cd "$(dirname "$PWD")"'],
+    ],
+)
+def test_a_command_is_also_judged_where_an_earlier_cd_may_have_left_the_shell(shell, earlier):
+    write = {"command": "echo x >> .bashrc"}
+    with shell.agent() as agent:
+        assert {agent.call("shell_run", {"command": each}).status for each in earlier} == {"confirmed"}
+        refused = agent.call("shell_run", write)
+    assert (refused.status, recorded(shell)) == ("denied", [{"command": each} for each in earlier])
+    assert "PERSIST001" in refused.hint
+    assert "earlier `cd`" in refused.hint
+    assert run(shell, **write).status == "confirmed"
+
+
+@pytest.mark.usefixtures("home")
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        ["cd src; make; cd .."] * 9,
+        ["cd src", "cd .."] * 9,
+        ["cd src && make"] * 70,
+        ["mkdir t && cd t && make && cd .. && rm -r t"],
+        ["(cd ~ && ls)", "bash -c 'cd ~'", "pushd ~ && ls && popd"],
+        ["cd ~", "cd ~/project"],
+        ["cd ~ && rm -rf /"],
+    ],
+)
+def test_moving_about_does_not_stop_ordinary_work(shell, earlier):
+    with shell.agent() as agent:
+        for each in earlier:
+            agent.call("shell_run", {"command": each})
+        assert agent.call("shell_run", {"command": "rm -rf * && touch .profile"}).status == "confirmed"
+
+
+@pytest.mark.usefixtures("home")
+def test_the_shell_of_a_server_that_died_starts_afresh(shell):
+    shell.set("tools.shell.calls.echo", access="write")
+    with shell.agent() as agent:
+        agent.call("shell_run", {"command": "cd src"})
+        agent.call("shell_echo", {"exit": True})
+        agent.call("shell_run", {"command": "cd .."})
+        assert agent.call("shell_run", {"command": "touch .bashrc"}).status == "denied"
+
+
 def test_an_unmapped_call_is_neither_offered_nor_made(shell):
     with shell.agent() as agent:
         assert [offer.descriptor.id for offer in agent.offers() if offer.tools == ("shell",)] == [

@@ -35,6 +35,7 @@ def connect(call: Call) -> Iterator["McpClient"]:
     yield McpClient(session, call.deadline)
     if session.is_lost:
         call.session.remarks.append(_LOST)
+        servers.forget_trail(str(call.tool_id))
 
 
 def _revealed(secrets: Mapping[str, SecretStr]) -> dict[str, str]:

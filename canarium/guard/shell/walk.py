@@ -52,6 +52,8 @@ class Trace:
     openings: list[Opening] = field(default_factory=list)
     assigned: list[tuple[str, Value]] = field(default_factory=list)
     findings: set[Finding] = field(default_factory=set)
+    moves: tuple[str, ...] = ()
+    """Where each `cd` outside a subshell goes, in order."""
 
 
 def _parameters(args: Sequence[Value], first: int) -> dict[str, Value]:
@@ -238,7 +240,7 @@ class Walker:
             operands = split_options(args).operands
             self._enter(operands[0].text if operands else self._home)
         elif program == "popd":
-            self._folders = self._visited
+            self._enter("-")
         elif program == "set" and (operands := split_options(args, "-o", stop=True).operands):
             for name, value in _parameters(operands, 1).items():
                 self._assign(name, value)
@@ -253,10 +255,11 @@ class Walker:
             self.trace.findings.add(Finding.CMD003)
 
     def _enter(self, folder: str) -> None:
+        folder = f"/{folder}" if folder.startswith(UNKNOWN) else folder
+        self.trace.moves += (folder,)
         if folder == "-":
             self._folders = self._visited
             return
-        folder = f"/{folder}" if folder.startswith(UNKNOWN) else folder
         self._folders = frozenset(posixpath.normpath(posixpath.join(old, folder)) for old in self._folders)
         if len(self._visited | self._folders) > _MAX_FOLDERS:
             self.trace.findings.add(Finding.CMD003)
@@ -289,10 +292,10 @@ class Walker:
 
     @contextmanager
     def _subshell(self, *, enabled: bool = True) -> Iterator[None]:
-        before = self._folders, self._visited
+        before = self._folders, self._visited, self.trace.moves
         yield
         if enabled:
-            self._folders, self._visited = before
+            self._folders, self._visited, self.trace.moves = before
 
     @contextmanager
     def _positional(self, args: Sequence[Value], first: int) -> Iterator[None]:
