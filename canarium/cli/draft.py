@@ -69,13 +69,13 @@ def command(
     Nothing is written to the service without --try. With it, exits 0 if every draft that it ran passed.
     """
     from canarium.config.document import load_config
-    from canarium.drafting.survey import Request, survey, to_try
+    from canarium.drafting.survey import Brief, survey, to_try
     from canarium.drafting.writing import DraftFile
 
     if tries and dry_run:
         raise click.UsageError("Give --try or --dry-run, one at a time.")
     loaded = load_config(config)
-    found = survey(loaded, Request(tool, spec, given, only, output, profile, not dry_run, tries))
+    found = survey(loaded, Brief(tool, spec, given, only, output, profile, not dry_run, tries))
     file = DraftFile(found.path, found.drafts) if found.drafts and not dry_run else None
     chosen = to_try(found.drafts, only) if tries else []
     say = _Voice(as_json)

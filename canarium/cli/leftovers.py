@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from canarium.cli.options import config_option, json_option, load, profile_option
+from canarium.cli.other_configs import mention_other_config
 from canarium.cli.tables import print_table, printable, when
 
 if TYPE_CHECKING:
@@ -42,11 +43,7 @@ def command(profile: str | None, as_json: bool, config: str | None) -> None:
             else "No leftover is open."
         )
     for (name, scenario_id), count in sorted(counts.items()):
-        whose = f"The config {name!r} has" if name else "An earlier release left"
-        advice = (
-            f'If that was this file, set name = "{name}" in [canary].' if name else "Select that scenario."
-        )
-        click.echo(f"{whose} {count} open in this store, of {scenario_id}. {advice}")
+        mention_other_config(name, f"{count} open in this store, of {scenario_id}", "that scenario")
     sys.exit(1 if leftovers else 0)
 
 

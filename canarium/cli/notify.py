@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from canarium.cli.options import config_option, json_option, load
+from canarium.cli.other_configs import mention_other_config
 from canarium.cli.tables import print_table, printable, when
 from canarium.errors import ConfigError
 
@@ -104,17 +105,12 @@ def _backlog(assembly: "Assembly") -> "Backlog":
 
 
 def _mention_others(assembly: "Assembly") -> None:
-    """So that renaming a config's file hides nothing."""
     from canarium.evidence.outbox import kept_for_others
 
     with assembly.store.read() as session:
         counts = kept_for_others(session)
     for name, count in counts.items():
-        whose = f"The config {name!r} has" if name else "An earlier release left"
-        advice = (
-            f'If that was this file, set name = "{name}" in [canary].' if name else "Select their scenarios."
-        )
-        click.echo(f"{whose} {count} waiting in this store. {advice}")
+        mention_other_config(name, f"{count} waiting in this store", "their scenarios")
 
 
 def _chosen(assembly: "Assembly", ids: tuple[str, ...]) -> set[str]:

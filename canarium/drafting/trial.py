@@ -15,6 +15,7 @@ from canarium.drafting.writing import DraftFile, file_text
 from canarium.errors import ActionError
 from canarium.evidence.leftovers import LeftoverRecord, LeftoverState
 from canarium.evidence.runs import RunRecord
+from canarium.evidence.store import make_state_dir
 from canarium.evidence.verdicts import Outcome
 from canarium.private_files import write_private
 from canarium.runner.assembly import Assembly
@@ -178,8 +179,8 @@ class Trial:
     def _put(self, draft: Draft) -> None:
         self.file.put(draft)
         kept = kept_steps(self.config, draft.id)
-        for folder in (self.config.state_dir, kept.parent):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_state_dir(self.config.state_dir)
+        kept.parent.mkdir(mode=0o700, exist_ok=True)
         write_private(kept, file_text([draft]))
 
 
