@@ -2,30 +2,29 @@
 
 import re
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 
 from canarium.config.document import Config, load_config
 from canarium.errors import ConfigError
 
 _BEFORE_HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
-_TABLE = re.compile(r"""[\s\["']*([\w.-]*)""")
-_NAME = re.compile(r"^[ \t]*name[ \t]*=.*\n", re.MULTILINE)
+_NOTIFY = re.compile(r"""[ \t]*\[[\s\["']*notify(?![\w-])""")
 # Stands in for a `[notify]` that cannot be parsed. It is as unusable, so notices wait until it is mended.
 _UNUSABLE_NOTIFY = "[notify]\nurls = false"
 
 
 def salvage_config() -> Config | None:
-    """Its name and its `[notify]`, and nothing else. None if not even its name can be read."""
-    for notify in (None, _UNUSABLE_NOTIFY):
+    """Its `[notify]`, and nothing else. None if the file cannot be read at all."""
+    for excerpt in (_notify_alone, lambda text: _UNUSABLE_NOTIFY):
         with suppress(ConfigError):
-            return load_config(excerpt=partial(_excerpt, notify=notify))
+            return named_by_path(load_config(excerpt=excerpt))
     return None
 
 
-def _excerpt(text: str, notify: str | None) -> str:
-    names, notifying = [], []
-    for section in _BEFORE_HEADER.split(text + "\n"):
-        table = found[1] if (found := _TABLE.match(section)) else ""
-        names += _NAME.findall(section) if table == "canary" else []
-        notifying += [section] if table.partition(".")[0] == "notify" else []
-    return "".join(["[canary]\n", *names, notify or "".join(notifying) or _UNUSABLE_NOTIFY])
+def named_by_path(config: Config) -> Config:
+    """The mistake may be in its name, so the trouble of a file that does not load is kept under its path."""
+    return replace(config, canary=config.canary.model_copy(update={"name": str(config.path)}))
+
+
+def _notify_alone(text: str) -> str:
+    return "".join(filter(_NOTIFY.match, _BEFORE_HEADER.split(text + "\n"))) or _UNUSABLE_NOTIFY

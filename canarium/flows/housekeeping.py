@@ -6,9 +6,8 @@ from typing import Any
 from prefect import State, flow, get_client
 from prefect.states import Completed, Failed
 
-from canarium.alerts.trouble import resolve_trouble
 from canarium.flows.endings import contained
-from canarium.flows.hosting import FLOW_OPTIONS, current_host
+from canarium.flows.hosting import FLOW_OPTIONS, current_host, end_config_trouble
 from canarium.flows.naming import HOUSEKEEPING, HOUSEKEEPING_DESCRIPTION, WORKER_TAG
 from canarium.flows.settling import keep_up_with_prefect
 from canarium.runner.housekeeping import Housekeeper
@@ -24,7 +23,7 @@ def housekeeping() -> State[Any]:
         housekeeper.wait()
         if host.reads_config:
             host.assembly.check()
-            resolve_trouble(host.assembly.config, host.assembly.store, "config")
+            end_config_trouble(host.assembly)
     if failed := ", ".join(housekeeper.failing):
         advice = "Run `canarium check`, `canarium sweep` and `canarium notify test` on the worker."
         return Failed(message=f"These chores failed: {failed}. {advice}")

@@ -2,10 +2,8 @@
 
 import pytest
 
-from canarium.alerts.trouble import resolve_trouble
-from canarium.config.document import load_config
 from canarium.errors import ConfigError
-from canarium.flows.hosting import current_host
+from canarium.flows.hosting import current_host, end_config_trouble
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +34,10 @@ BEGAN, ENDED = "Canarium: config trouble", "Canarium: config trouble ended"
         ('"test"', '"${env:CANARIUM_NO_SUCH_VARIABLE}"', [BEGAN]),
         ("[server]", "[server", [BEGAN]),
         ("[profiles.test]", "<<<<<<< HEAD", [BEGAN]),
+        ('"shop"', "shop", [BEGAN]),
+        ("[canary]", "[canry]", [BEGAN]),
+        ('name = "shop"', "name = \nnmae = 1", [BEGAN]),
+        ("[canary]", "canary]", [BEGAN]),
         ('"trouble"}', '"trouble"', []),
     ],
 )
@@ -50,5 +52,19 @@ def test_it_is_told_at_once_unless_the_mistake_is_in_notify(
             pass
     assert receiver.titles == at_once
     path.write_text(text)
-    resolve_trouble(load_config(), None, "config")
-    assert receiver.titles == [BEGAN, ENDED] and "Config: shop" in receiver.notices[0]["message"]
+    with current_host() as host:
+        end_config_trouble(host.assembly)
+    assert receiver.titles == [BEGAN, ENDED] and str(path) in receiver.notices[0]["message"]
+
+
+def test_it_is_sent_after_the_mend_if_the_receiver_was_down_till_later(tmp_path, receiver, monkeypatch):
+    monkeypatch.setenv("CANARIUM_CONFIG", str(path := tmp_path / "canarium.toml"))
+    path.write_text((text := GOOD.replace("URL", receiver.apprise_url)) + "[")
+    receiver.down = True
+    with pytest.raises(ConfigError), current_host():
+        pass
+    path.write_text(text)
+    for receiver.down in (True, False):
+        with current_host() as host:
+            end_config_trouble(host.assembly)
+    assert receiver.titles == [BEGAN, ENDED]
