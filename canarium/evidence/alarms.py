@@ -40,7 +40,7 @@ class Alarm:
     told_at: datetime | None = None
     """When the notice was raised, or the latest reminder."""
     is_withdrawn: bool = False
-    """Its scenario was deselected, and those who knew of it have been told so."""
+    """Those who knew of it may think it over, as when its scenario was deselected. The next verdict is told."""
 
 
 def alarms(session: Session, *, lock: bool = False, **key: str) -> dict[Matter, Alarm]:

@@ -1,7 +1,7 @@
 """What all tables share."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, Integer, MetaData, TypeDecorator, event
 from sqlalchemy.ext.compiler import compiles
@@ -56,6 +56,10 @@ class Table(SQLModel):
     # Our own metadata and a prefix on each name, so that a plugin can use SQLModel and a database be shared.
     metadata = MetaData()
     model_config = {"defer_build": True}
+
+    def twin(self, **changes: object) -> Self:
+        """A copy that another session can store."""
+        return type(self)(**self.model_dump() | changes)
 
 
 UNOWNED = ""

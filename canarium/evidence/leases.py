@@ -130,6 +130,11 @@ def live_leases(store: Store, session: Session) -> list[LeaseRow]:
     return [row for row in unexpired if _may_be_running(row)]
 
 
+def is_at_work(store: Store, session: Session) -> bool:
+    """Whether a process of this config holds a lease."""
+    return any(row.name.endswith(_own(store, "")) for row in live_leases(store, session))
+
+
 def is_stalled(session: Session, token: str) -> bool:
     """Whether the process that holds or held this token's lease is still running on this machine."""
     row = session.exec(select(LeaseRow).filter_by(token=token)).first()

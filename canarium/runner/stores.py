@@ -13,7 +13,7 @@ from canarium.config.document import Config
 from canarium.digests import digest
 from canarium.errors import StoreError
 from canarium.evidence.handover import hand_over
-from canarium.evidence.store import DATABASE, Clock, Store, make_state_dir, utc_now
+from canarium.evidence.store import DATABASE, Clock, Store, StoreGap, make_state_dir, utc_now
 from canarium.runner.adoption import adopt_unowned
 
 URL_VARIABLE = "CANARIUM_DATABASE_URL"
@@ -39,25 +39,27 @@ def store_of(config: Config, catalog: Catalog | None = None, clock: Clock = utc_
 
 def take_over(config: Config, store: Store) -> None:
     """Take what is unfinished from the SQLite files in the state folder that are no longer the store."""
+    problems = []
     for folder in [config.state_dir / REPLACED, *[config.state_dir] * store.is_shared]:
-        if not os.path.isfile(folder / DATABASE):  # noqa: PTH113 - Path's raises if the folder is closed to us.
+        if not os.path.isfile(file := folder / DATABASE):  # noqa: PTH113 - Path's raises if the folder is closed.
             continue
         try:
             with closing(
                 Store(folder, None, store.now, config.name, partial(adopt_unowned, config, None))
             ) as old:
                 if hand_over(old, store):
-                    log.info(
-                        "Took over the unfinished work of %s.", folder / DATABASE, extra={"event": "sweep"}
-                    )
+                    log.info("Took over the unfinished work of %s.", file, extra={"event": "sweep"})
+        except StoreGap:  # PostgreSQL is away, which is no fault of the file's.
+            raise
         except StoreError as error:
-            text = (
-                f"Open leftovers and waiting notices cannot be taken over from {folder / DATABASE}. If it cannot "
-                f"be mended, remove the test items whose names have `cnr` in them, and delete the file.\n{error}"
+            problems.append(
+                f"Open leftovers and waiting notices cannot be taken over from {file}. If it cannot be "
+                f"mended, remove the test items whose names have `cnr` in them, and delete the file.\n{error}"
             )
-            report_trouble(config, None, _EARLIER_STORE, text)
-            return
-    resolve_trouble(config, None, _EARLIER_STORE)
+    if problems:
+        report_trouble(config, None, _EARLIER_STORE, "\n".join(problems))
+    else:
+        resolve_trouble(config, None, _EARLIER_STORE)
 
 
 def check_database_url(config: Config, store: Store) -> None:
