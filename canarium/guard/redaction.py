@@ -50,6 +50,10 @@ _LABELLED = [
     )
 ]
 _PLACEHOLDER = re.compile(r"[$<{\[(%=]|[*x.]+$|(?:true|false|null|none|bearer|basic)$|[a-z_.]+[(\[]", re.I)
+# A variable or a type, which source code puts where a config has the secret itself. Real ones nearly all have a digit.
+_NAME_IN_CODE = re.compile(
+    rf"(?:[A-Za-z_]++\??\.#?)++[A-Za-z_]*(?i:{_NAME})|[A-Za-z]*(?:Token|Credentials?|piKey)|SecretStr"
+)
 _CARD = re.compile(r"(?<![\w.])(?=([2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{3,6}){2,4})(?!\w))")
 _PERSONAL = {
     "email": re.compile(r"(?<![\w.%+-])[\w.%+-]++@[\w-]++(?:\.[\w-]++)++(?<!\d)"),
@@ -136,8 +140,8 @@ def _named_secret(key: object, value: object) -> bool:
 
 def _is_opaque(value: str) -> bool:
     """Tells `password: hunter2x` from `password: required` and `password=$PASSWORD`."""
-    value = re.sub(r"^(?:bearer|basic) ", "", value, flags=re.I)
-    if len(value) < 6 or _PLACEHOLDER.match(value):
+    value = re.sub(r"^(?:bearer|basic) ", "", value.lstrip("`").rstrip("):"), flags=re.I)
+    if len(value) < 6 or _PLACEHOLDER.match(value) or _NAME_IN_CODE.fullmatch(value):
         return False
     return not re.fullmatch(r"[A-Za-z][a-z_. -]{0,18}[.!?]?", value)
 

@@ -26,6 +26,9 @@ SECRETS = [
     ("curl -u app:hunter2x example.org", "hunter2x"),
     (f'token = "{BODY * 20}tail"', "tail"),
     ("DB_PASSWORD=hunter2x", "hunter2x"),
+    ("password: MySecretPassword", "MySecret"),
+    ("password: Correct.Horse.Battery", "Horse"),
+    ("connect(password=this.is.hunter2x)", "hunter2x"),
     (f"AWS_SECRET_ACCESS_KEY = {BODY}", BODY),
     ('{"api_key": "two words 9"}', "words 9"),
     ("https://example.org/?access_token=hunter2x&a=1", "hunter2x"),
@@ -69,6 +72,23 @@ def test_personal_data_is_redacted_but_is_no_secret(value):
 def test_ordinary_text_passes_unchanged(payload):
     assert json.loads(gateway.outbound(payload)) == payload
     assert not gateway.contains_secret(payload)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "const token = process.env.GITHUB_TOKEN;",
+        "def sign_in(user: str, password: SecretStr):",
+        "connect(user=user, password=password)",
+        "def check(secret: bytes):",
+        "this.apiKey = options.apiKey;",
+        "{ client_secret: this._clientSecret, refresh_token: refreshToken }",
+        "token = response.credentials?.access_token",
+        "headers = { authorization: `Bearer ${token}` }",
+    ],
+)
+def test_code_that_only_names_a_secret_holds_none(code):
+    assert not gateway.contains_secret(code)
 
 
 def test_a_card_is_found_between_other_numbers():
