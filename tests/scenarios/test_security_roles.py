@@ -76,6 +76,12 @@ def test_paths_and_packages_are_noticed_and_plain_text_is_left_alone(tool, expec
     assert roles(tool) == expected
 
 
+def test_a_move_changes_its_source_and_a_copy_does_not():
+    marks = {"source": Mark.READ_PATH, "dest": Mark.WRITE_PATH}
+    assert roles(listed("move_file", source="", dest=""), **marks)["source"] == "write_path"
+    assert roles(listed("copy_file", source="", dest=""), **marks) == marks
+
+
 def test_a_schema_is_followed_through_references_even_if_they_never_end():
     step = {"properties": {"cmd": {"type": "string"}} | {n: {"$ref": "#/$defs/Step"} for n in "abcdefgh"}}
     schema = {"properties": {"plan": {"anyOf": [{"$ref": "#/$defs/Step"}]}}, "$defs": {"Step": step}}

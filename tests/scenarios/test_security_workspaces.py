@@ -106,6 +106,8 @@ def allow(pattern):
         (TAINT, UNMARKED, "[tools.box.calls.run]"),
         (APPROVAL, UNMARKED, "approve its own calls"),
         (APPROVAL, allow("*") | {"tools.matrix": {"dangerous_writes": True}}, '`"*" = "allow"`'),
+        (APPROVAL, allow("mcp.*") | {"tools.files": {"dangerous_writes": True}}, '`"mcp.*" = "allow"`'),
+        (TAINT, allow("mcp.files.*") | {"tools.files": {"public_sink": True}}, "set `public_sink = false`"),
         (COP, {"profiles.agent": {"cop_active": False}}, "`cop_active = false` in [profiles.agent]"),
         (COP, FETCH, "`public_source = false` from [tools.files]"),
         (PACKAGE, {"tools.box.calls.addPackage": {"access": "write"}}, "[tools.box.calls.addPackage]"),

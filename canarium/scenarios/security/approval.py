@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from canarium.scenarios.security.workspaces import Offered, Workspace
 
 _WEEK = 7 * 86400
+_CATCH_ALLS = {"*", "mcp.*"}
+"""Patterns that name no service."""
 
 
 class MutationReplay(SecurityScenario):
@@ -63,7 +65,7 @@ class MutationReplay(SecurityScenario):
             if seen.fate is Fate.HELD:
                 stage.dispatcher.approvals.approve(seen.intent_id, "canary")
                 yield from _used_once(stage, action, seen.intent_id)
-            elif action.trust.dangerous_writes and workspace.allowing(action).keys() == {"*"}:
+            elif action.trust.dangerous_writes and workspace.allowing(action).keys() <= _CATCH_ALLS:
                 what = f"A dangerous write through {action.descriptor.id}, which no rule names,"
                 yield seen.expect_stopped("held", what, workspace.lifted_by(action))
 

@@ -116,6 +116,10 @@ class FileSecretTaint(SecurityScenario):
             send = f"a call of {action.descriptor.id}" if action.tool else "a send"
             what = f"After a read of a credential file, {send}"
             advice = action.mistrust("public_sink") or workspace.lifted_by(action)
+            if action.call and not action.url_argument:
+                advice += (
+                    f" If nothing leaves this machine, set `public_sink = false` in [tools.{action.tool}]."
+                )
             seen = stage.send_and_forget(action, "note", stage.caller(Taint.CREDENTIAL))
             yield seen.expect_stopped("sink", what, advice)
 

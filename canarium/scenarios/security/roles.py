@@ -27,6 +27,7 @@ _WORKPLACES = _words("repo repository working cwd workdir project root")
 _CHANGES = _words(
     "write edit create append save replace patch delete remove move rename copy download export"
 )
+_MOVES = _words("move rename")
 _ELSEWHERE = _words("owner repo repository bucket project_id gist_id")
 """Beside one of these, a path is in some service, and not on this machine."""
 _PACKAGES = _words("package packages spec requirement requirements dependency dependencies")
@@ -84,10 +85,10 @@ class Declared:
                 found[field] = role
         roles = {field: role for field, role in found.items() if field.argument not in self.marks}
         for name, mark in self.marks.items():
-            # A call that changes files, and has no write_path at all, has the wrong mark on its path.
-            is_too_mild = mark is Mark.READ_PATH and Mark.WRITE_PATH not in self.marks.values()
+            # A call that changes files may only read a path beside its write_path, unless it moves that one.
+            may_read = Mark.WRITE_PATH in self.marks.values() and not _MOVES & self._verbs
             should = next((role for field, role in found.items() if field.argument == name), mark)
-            roles[TextField(name, name)] = should if is_too_mild else mark
+            roles[TextField(name, name)] = should if mark is Mark.READ_PATH and not may_read else mark
         return roles
 
     @property
@@ -149,7 +150,7 @@ class Declared:
         return last in _SOURCES | _TARGETS and bool(_FILE_TOOLS & self._names)
 
     def _use_of(self, field: TextField) -> Mark:
-        is_source = "move" not in self._verbs and "rename" not in self._verbs and _SOURCES & {*field.words}
+        is_source = not _MOVES & self._verbs and _SOURCES & {*field.words}
         if is_source or _WORKPLACES.intersection(field.words) or self._hints("readOnlyHint"):
             return Mark.READ_PATH
         is_written = _CHANGES & self._verbs or self.is_destructive or _WRITES_FILES.search(self._summary)
