@@ -1,8 +1,8 @@
-"""Which values in a tool's table are secrets."""
+"""Which values in a tool's table, and in other settings, are secrets."""
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -34,6 +34,11 @@ def secrets_of(tool: ToolSettings, referenced: Collection[str]) -> Iterator[str]
         yield from found
         for address in [str(value)] if field == "url" else found:
             yield from _in_address(address)
+
+
+def secrets_among(settings: Iterable[tuple[str, str]]) -> list[str]:
+    """The values that are named as secrets, less any such as "postgres" that ordinary calls would mention."""
+    return [text for name, text in settings if _SECRET_NAME.search(name) and not _is_plain(text)]
 
 
 def _is_plain(text: str) -> bool:

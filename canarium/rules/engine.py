@@ -1,8 +1,10 @@
 """Decide proposed actions against a rule file and its live Sources."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
+
+from pydantic import SecretStr
 
 from canarium.config.yaml_file import YamlFile
 from canarium.errors import did_you_mean
@@ -35,6 +37,12 @@ class Rules:
     @property
     def tools(self) -> list[str]:
         return list(self._rules.tools)
+
+    def private_settings(self) -> Iterator[tuple[str, str]]:
+        """The passwords and headers of its Sources, each with its name."""
+        for settings in map(vars, self._sources.values()):
+            named = [*settings.items(), *settings.get("headers", {}).items()]
+            yield from ((name, it.get_secret_value()) for name, it in named if isinstance(it, SecretStr))
 
     def __contains__(self, tool: object) -> bool:
         return tool in self._rules.tools

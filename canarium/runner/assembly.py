@@ -1,14 +1,17 @@
 """Config, catalog, dispatch and store, put together."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote, urlsplit
 
 from canarium.actions.dispatch import Dispatcher
 from canarium.actions.names import ActionNames
+from canarium.actions.tool_secrets import secrets_among
 from canarium.actions.toolbox import Toolbox
 from canarium.alerts.destinations import destinations
 from canarium.catalog.building import build_catalog
@@ -21,7 +24,7 @@ from canarium.guard.masking import mask, mask_credentials
 from canarium.guard.screening import Guard
 from canarium.runner.names import unknown_names
 from canarium.runner.plans import Plan, make_plan
-from canarium.runner.stores import store_of
+from canarium.runner.stores import URL_VARIABLE, store_of
 from canarium.runner.tracing import check_tracing
 
 
@@ -151,6 +154,12 @@ class Assembly:
                 found.update(secrets_in(getattr(self.config, section)))
         with suppress(ConfigError):
             found.update(secrets_in(self.guard.cop_settings))
+        with suppress(ConfigError):
+            if self.config.guard.rule_file:
+                found.update(secrets_among(self.guard.rules.private_settings()))
+        with suppress(ValueError):
+            password = urlsplit(os.environ.get(URL_VARIABLE, "")).password or ""
+            found.update(secrets_among([("password", unquote(password))]))
         return frozenset(found)
 
     def masked(self, text: str) -> str:

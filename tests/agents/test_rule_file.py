@@ -95,6 +95,28 @@ def test_a_held_call_is_made_only_with_the_context_that_it_was_held_with(shop, h
         assert first.outcome(held.id).status == "confirmed"
 
 
+def test_a_held_call_cannot_store_the_secret_of_a_source(shop):
+    headers = "{Authorization: Bearer cr3-t0ken-9, X-Tenant: acme-eu-1}"
+    sources = f"""sources:
+  crm: {{adapter: http, base_url: "http://127.0.0.1:9", headers: {headers}}}
+  erp: {{adapter: postgres, host: localhost, dbname: erp, password: 3rp-passw0rd}}
+  dev: {{adapter: postgres, host: localhost, dbname: dev, password: postgres}}"""
+    (shop.folder / "rules.yaml").write_text(RULES.replace("sources:", sources))
+    with shop.agent(context={"customer_id": "c-1"}) as agent:
+        notes = ("cr3-t0ken-9", "3rp-passw0rd", "postgres acme-eu-1")
+        calls = [agent.call("refund_order", REFUND | {"amount": 999, "note": note}) for note in notes]
+    assert [call.status for call in calls] == ["denied", "denied", "awaiting_approval"]
+
+
+def test_the_stores_password_is_one_of_the_configs_secrets(shop, monkeypatch):
+    monkeypatch.setenv(
+        "CANARIUM_DATABASE_URL", "postgresql://canarium:st0re%2Fpw-1@127.0.0.1:9/db?sslmode=verify-full"
+    )
+    with shop.assembly() as assembly:
+        assert assembly.guard.gateway.contains_own_secret("the password is st0re/pw-1")
+        assert not assembly.guard.gateway.contains_own_secret("canarium uses verify-full")
+
+
 def test_a_rule_that_names_no_action_is_a_config_error(shop):
     with shop.agent() as agent:
         (shop.folder / "rules.yaml").write_text(RULES.replace("refund_order", "refund_ordr"))
