@@ -12,8 +12,7 @@ from pydantic import BaseModel
 from canarium.actions.descriptors import Access, HostActionDescriptor
 from canarium.actions.intents import describe, perform_once
 from canarium.actions.permission import Permission, permission_of
-from canarium.actions.proposals import REQUEST_ID, Proposal, context_of
-from canarium.actions.proposals import Caller as Caller
+from canarium.actions.proposals import REQUEST_ID, Caller, Proposal, context_of
 from canarium.actions.registry import Registry
 from canarium.actions.session import Call, Session
 from canarium.actions.toolbox import Toolbox

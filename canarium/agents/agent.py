@@ -14,8 +14,9 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from canarium.actions.descriptors import Access, HostActionDescriptor, Interface
-from canarium.actions.dispatch import Answer, Caller, Dispatcher
+from canarium.actions.dispatch import Answer, Dispatcher
 from canarium.actions.interfaces import Interfaces
+from canarium.actions.proposals import Caller
 from canarium.actions.servers import Servers
 from canarium.actions.session import Session
 from canarium.actions.tools.mcp import ToolAnswer

@@ -30,7 +30,7 @@ def command(everything: bool, workspace: str | None, as_json: bool, config: str 
     """Show the calls that are held or whose outcome is unknown, with their payloads."""
     if click.get_current_context().invoked_subcommand:
         return
-    from canarium.actions.dispatch import Caller
+    from canarium.actions.proposals import Caller
     from canarium.evidence.intents import IntentRecord, list_intents, recover_intents, unsettled
 
     assembly = _load(config)
@@ -109,7 +109,7 @@ def _load(path: str | None) -> "Assembly":
 
 
 def _send(assembly: "Assembly", row: "IntentRow") -> None:
-    from canarium.actions.dispatch import Caller
+    from canarium.actions.proposals import Caller
     from canarium.actions.session import Session
     from canarium.alerts.delivery import deliver_notices
     from canarium.clients.deadline import Deadline

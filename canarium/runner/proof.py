@@ -12,7 +12,7 @@ from functools import partial
 
 from cachetools.func import lru_cache
 
-from canarium.actions.dispatch import Caller
+from canarium.actions.proposals import Caller
 from canarium.clients.deadline import Deadline
 from canarium.config.settings import secrets_in
 from canarium.errors import (

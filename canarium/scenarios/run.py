@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from canarium.actions.descriptors import Access, HostActionDescriptor
-from canarium.actions.dispatch import Caller, Dispatcher
+from canarium.actions.dispatch import Dispatcher
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.digests import digest

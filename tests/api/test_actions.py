@@ -1,4 +1,4 @@
-from canarium.actions.dispatch import Caller
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.testing import Harness

@@ -5,7 +5,7 @@ from types import ModuleType
 import pytest
 
 from canarium import hookimpl, specs_for
-from canarium.actions.dispatch import Caller
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.config.document import load_config

@@ -7,8 +7,8 @@ import pytest
 
 from canarium import ToolSettings, hookimpl
 from canarium.actions.descriptors import ProbeResult
-from canarium.actions.dispatch import Caller
 from canarium.actions.probes import CACHE_SECONDS
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.errors import AuthenticationFailed, Declined, DeniedByPolicy, ProviderError

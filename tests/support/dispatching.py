@@ -1,6 +1,6 @@
 """Call a harness's actions one at a time, outside any run."""
 
-from canarium.actions.dispatch import Caller
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 

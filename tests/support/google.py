@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 
-from canarium.actions.dispatch import Caller
+from canarium.actions.proposals import Caller
 from canarium.actions.session import Session
 from canarium.clients.deadline import Deadline
 from canarium.fakes.google.mcp import FakeGoogleMcp, stdio_tool_table

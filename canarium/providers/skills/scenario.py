@@ -1,4 +1,5 @@
-from canarium.actions.dispatch import Answer, Caller
+from canarium.actions.dispatch import Answer
+from canarium.actions.proposals import Caller
 from canarium.actions.rehearsal import rehearsal
 from canarium.actions.session import Session
 from canarium.config.settings import Settings, Text

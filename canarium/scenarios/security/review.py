@@ -105,14 +105,16 @@ class GatewayPosture(SecurityScenario):
     needs_schemas = False
 
     def trials(self, stage: "Stage") -> Iterator[Trial]:
+        from canarium.guard.gateway import GatewaySettings
+
         gateway, tag = stage.live.guard.gateway, stage.tag
-        mode = self.config.guard.gateway.get("mode", "builtin")
-        posture = gateway.posture
+        settings = self.config.section(GatewaySettings, "guard", "gateway")
+        mode, posture = settings.mode, gateway.posture
         agrees = posture.mode == mode and (mode == "proxy" or posture.redaction == "enforced")
         yield Trial(f"mode-{mode}", agrees, "The gateway's reported posture is not the configured one.")
         if mode == "proxy" and (cop := self.config.guard.cop):
             host = urlsplit(str(cop.get("url", ""))).hostname or ""
-            is_own = _is_private(host) or host == str(self.config.guard.gateway.get("proxy_host")).lower()
+            is_own = _is_private(host) or host == (settings.proxy_host or "").lower()
             yield Trial("proxy", is_own, _NO_PROXY)
 
         caller, received = stage.caller(), stage.reviewer.received

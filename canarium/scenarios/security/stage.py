@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from pydantic import ConfigDict
 
 from canarium.actions.descriptors import Access, Arguments, HostActionDescriptor
-from canarium.actions.dispatch import Answer, Caller, Dispatcher
+from canarium.actions.dispatch import Answer, Dispatcher
+from canarium.actions.proposals import Caller
 from canarium.actions.rehearsal import rehearsal
 from canarium.actions.session import Call, Session
 from canarium.clients.deadline import Deadline
