@@ -199,8 +199,9 @@ class _Refusals(logging.Logger):
 @contextmanager
 def _trusted_roots() -> Iterator[str | bool]:
     """For `requests`, which ignores SSL_CERT_FILE. Its own roots stay, or a private CA would cut off Slack."""
-    folder = Path(os.environ.get("SSL_CERT_DIR") or os.devnull)
-    private = [Path(os.environ.get("SSL_CERT_FILE") or os.devnull), *folder.glob("*.0")]
+    folders = map(Path, filter(None, os.environ.get("SSL_CERT_DIR", "").split(os.pathsep)))
+    hashed = (file for folder in folders for file in folder.glob("*.[0-9]"))
+    private = [Path(os.environ.get("SSL_CERT_FILE") or os.devnull), *hashed]
     if not (private := [file for file in private if file.is_file()]):
         yield True
         return

@@ -158,14 +158,20 @@ class PrivateReceiver(NoticeReceiver):
 
 
 @pytest.mark.slow
-def test_a_private_authority_is_trusted_beside_the_usual_ones(pager, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("variable", "value"), [("SSL_CERT_FILE", "ours/1a2b3c4d.1"), ("SSL_CERT_DIR", "none:ours")]
+)
+def test_a_private_authority_is_trusted_beside_the_usual_ones(pager, tmp_path, monkeypatch, variable, value):
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
         monkeypatch.delenv(name, raising=False)
     authorities = {name: trustme.CA() for name in ("private", "public", "unknown")}
     for name, authority in authorities.items():
         authority.cert_pem.write_to_path(tmp_path / f"{name}.pem")
     monkeypatch.setattr(certifi, "where", lambda: str(tmp_path / "public.pem"))
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "private.pem"))
+    (tmp_path / "ours").mkdir()
+    (tmp_path / "private.pem").rename(tmp_path / "ours/1a2b3c4d.1")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(variable, value)
     private, public, unknown = receivers = [PrivateReceiver(each) for each in authorities.values()]
     with private, public, unknown:
         pager.configure(*(each.apprise_url for each in receivers))
