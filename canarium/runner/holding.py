@@ -7,8 +7,7 @@ from pathlib import Path
 from sqlmodel import Session
 
 from canarium.alerts.raising import conclude
-from canarium.alerts.trouble import STORE_TROUBLE as STORE_TROUBLE
-from canarium.alerts.trouble import report_trouble
+from canarium.alerts.trouble import STORE_TROUBLE, report_trouble
 from canarium.errors import StoreError
 from canarium.evidence.leases import Lease, acquire, is_stalled
 from canarium.evidence.runs import RunRecord, crash_verdict

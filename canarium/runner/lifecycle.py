@@ -12,13 +12,13 @@ from sqlmodel import Session
 
 from canarium.alerts.delivery import deliver_notices
 from canarium.alerts.raising import conclude
-from canarium.alerts.trouble import resolve_trouble
+from canarium.alerts.trouble import STORE_TROUBLE, resolve_trouble
 from canarium.clients.deadline import Deadline
 from canarium.errors import CanariumError, Cancelled, LeaseLost, StoreError
 from canarium.evidence.leases import Lease, purpose_of
 from canarium.evidence.leftovers import Leftover, LeftoverState, count_leftovers, read_searches, save_searches
 from canarium.evidence.runs import RunRecord, save_run
-from canarium.evidence.store import patiently
+from canarium.evidence.store import make_state_dir, patiently
 from canarium.evidence.tables import RunRow
 from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import has_started_since, unfinished_runs
@@ -130,7 +130,7 @@ class _Life:
         self.options.progress.finished(run.record)
         if not is_stored:
             return
-        over = [] if run.met_store_trouble else [holding.STORE_TROUBLE]
+        over = [] if run.met_store_trouble else [STORE_TROUBLE]
         if verdict.outcome.is_evidence:
             over += [holding.lease_trouble(*self.pair), config_trouble(self.plan)]
         resolve_trouble(config, store, *over)
@@ -194,7 +194,8 @@ class _Life:
                     holding.report_lost_lease(assembly, *self.pair)
         except StoreError as error:
             verdict = holding.stopped_by(error)
-            with suppress(OSError):
+            with suppress(OSError, StoreError):
+                make_state_dir(assembly.store.state_dir)  # With PostgreSQL, nothing may have needed it yet.
                 holding.unrecorded(assembly.store, self.row.run_id).touch()
             holding.report_store_trouble(assembly, error)
             threading.Thread(

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from canarium.alerts.delivery import deliver_notices
-from canarium.alerts.trouble import open_troubles, resolve_trouble
+from canarium.alerts.trouble import STORE_TROUBLE, open_troubles, resolve_trouble
 from canarium.clients.deadline import Cancellation, Deadline, Timer
 from canarium.errors import Cancelled, LeaseLost, Misconfigured, StoreError
 from canarium.evidence.intents import recover_intents
@@ -27,7 +27,7 @@ from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import unfinished_runs
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
-from canarium.runner.holding import STORE_TROUBLE, probe_store, report_store_trouble, settle_dead_runs
+from canarium.runner.holding import probe_store, report_store_trouble, settle_dead_runs
 from canarium.runner.leftovers import (
     describe,
     list_leftovers,

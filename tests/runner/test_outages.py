@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from datetime import timedelta
 
+import psycopg
 import pytest
 from sqlmodel import update
 
@@ -84,6 +85,22 @@ def test_a_long_outage_skips_the_run_and_is_told_while_it_lasts(behind_a_cable, 
     assert canary.run().outcome == "passed"
     assert [run.outcome for run in canary.runs()] == ["passed", "skipped", "passed"]
     assert (kinds(receiver), canary.leftovers()) == (["store trouble", "store trouble ended"], [])
+
+
+@pytest.mark.slow
+@on_postgresql
+def test_a_process_that_exited_while_postgresql_was_away_did_not_crash(
+    database_url, calendar_canary, dav, receiver
+):
+    calendar_canary.notify(receiver.apprise_url)
+    calendar_canary.run()
+    with psycopg.connect(database_url, autocommit=True) as other:
+        dav.on_request = lambda kind: other.execute("ALTER TABLE IF EXISTS canarium_standings RENAME TO away")
+        assert calendar_canary.command("run", "--direct").stdout.startswith("skipped")
+        dav.on_request = lambda kind: None
+        other.execute("ALTER TABLE away RENAME TO canarium_standings")
+    assert [run.outcome for run in calendar_canary.sweep().settled] == ["skipped"]
+    assert kinds(receiver) == ["store trouble", "store trouble ended"]
 
 
 @pytest.mark.slow
