@@ -2,7 +2,8 @@
 
 Each holds the shelf scenario's history (a first failure, a pass, a regression, a recovery, and a run that died
 with its item on the shelf), notices that one destination lacks, and an agent's held message. From 0.2.0 on it
-also has a mute that has ended, and another config's open regression.
+also has a mute that has ended, and another config's open regression. Where one version has two formats, the later
+file's name ends in its migration's number.
 """
 
 import json
@@ -16,7 +17,7 @@ from sqlmodel import select
 
 from canarium.evidence.columns import Table
 from canarium.evidence.intents import list_intents
-from canarium.evidence.migrations import VERSION_TABLE
+from canarium.evidence.migrations import VERSION_TABLE, _revisions
 from tests.support.shelf import Shelf
 
 RELEASED = sorted((Path(__file__).parent / "released").glob("*.db"))
@@ -34,6 +35,14 @@ def contents(file):
 def database(request, tmp_path):
     (tmp_path / ".canarium").mkdir()
     return shutil.copy(request.param, tmp_path / ".canarium" / "canarium.db")
+
+
+def test_one_of_them_has_todays_format():
+    def revision(file):
+        with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as database:
+            return database.execute(f"SELECT version_num FROM {VERSION_TABLE}").fetchone()[0]
+
+    assert max(map(revision, RELEASED)) == _revisions()[-1]
 
 
 def test_every_stored_value_is_still_there_and_can_be_read(database, tmp_path):
