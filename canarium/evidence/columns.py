@@ -58,7 +58,7 @@ class Table(SQLModel):
     model_config = {"defer_build": True}
 
     def twin(self, **changes: object) -> Self:
-        """A copy that another session can store."""
+        """A copy that belongs to no session."""
         return type(self)(**self.model_dump() | changes)
 
 

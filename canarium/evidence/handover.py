@@ -15,7 +15,7 @@ from canarium.evidence.leftover_tables import LeftoverRow
 from canarium.evidence.mutes import active_mutes, add_mute
 from canarium.evidence.notice_tables import AlarmRow, DeliveryRow, MuteRow, NoticeRow, OpeningRow
 from canarium.evidence.store import Store, owner_of
-from canarium.evidence.unfinished import row_of, unfinished_runs
+from canarium.evidence.unfinished import unfinished_rows, unfinished_runs
 
 RowT = TypeVar("RowT", bound=Table)
 
@@ -37,7 +37,7 @@ def hand_over(old: Store, new: Store) -> bool:
             target.merge(opening.twin(notice_id=0))
         for mute in active_mutes(source, old.now()):
             add_mute(target, mute)
-        dead = [row_of(source, run) for run in unfinished_runs(source)]
+        dead = unfinished_rows(source)
         for row in (*dead, *leftovers, *openings, *_own(source, MuteRow), *_copy_notices(source, target)):
             source.delete(row)
     return True

@@ -9,7 +9,8 @@ from sqlmodel import Session, col, or_, select
 from canarium.errors import AlreadyUsed
 from canarium.evidence.action_tables import IntentRow
 from canarium.evidence.intents import UNUSED
-from canarium.evidence.outbox import NoticeKind, enqueue
+from canarium.evidence.notices import NoticeKind
+from canarium.evidence.outbox import enqueue
 from canarium.evidence.store import Store
 
 

@@ -10,7 +10,8 @@ from sqlmodel import Session, col, select, update
 
 from canarium.evidence.action_tables import IntentRow
 from canarium.evidence.leases import Lease, acquire
-from canarium.evidence.outbox import NoticeKind, enqueue
+from canarium.evidence.notices import NoticeKind
+from canarium.evidence.outbox import enqueue
 from canarium.evidence.store import Store
 
 POLICY = "policy"

@@ -161,8 +161,7 @@ def save_searches(session: Session, pair: Pair, searches: Searches) -> None:
     """Hold the pair's lease."""
     connection, values = session.connection(), {"searches": searches.model_dump(mode="json")}
     if not connection.execute(_UPDATE_SEARCHES, _bound(session, pair) | values).rowcount:
-        key = {"owner": owner_of(session), "scenario_id": pair[0], "target_profile": pair[1]}
-        connection.execute(_INSERT_SEARCHES, key | values)
+        connection.execute(_INSERT_SEARCHES, scope(session, *pair) | values)
 
 
 def _bound(session: Session, pair: Pair) -> dict[str, object]:

@@ -8,8 +8,7 @@ import sqlalchemy
 from sqlmodel import Session, col, delete, func, insert, select
 
 from canarium.evidence.notice_tables import DeliveryRow, NoticeRow, OpeningRow
-from canarium.evidence.notices import CLOSERS, Attempts, Facts, Notice, title_of
-from canarium.evidence.notices import NoticeKind as NoticeKind
+from canarium.evidence.notices import CLOSERS, Attempts, Facts, Notice, NoticeKind, title_of
 from canarium.evidence.store import owner_of
 
 _BATCH = 500

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 from sqlalchemy import bindparam
-from sqlmodel import Session, col, insert, select, update
+from sqlmodel import Session, insert, select, update
 
 from canarium.errors import Crashed
 from canarium.evidence.incidents import follow_incident
-from canarium.evidence.scope import Names, of_scenarios
+from canarium.evidence.scope import Names, of_scenarios, scope
 from canarium.evidence.steps import Step
 from canarium.evidence.store import owner_of
 from canarium.evidence.tables import RunRow, StandingRow
@@ -71,8 +71,7 @@ def standings(session: Session, names: Names = None) -> list[StandingRow]:
 
 
 def find_standing(session: Session, scenario_id: str, profile: str) -> StandingRow | None:
-    key = {"scenario_id": scenario_id, "target_profile": profile, "owner": owner_of(session)}
-    return session.get(StandingRow, key)
+    return session.get(StandingRow, scope(session, scenario_id, profile))
 
 
 def standing_of(session: Session, scenario_id: str, profile: str, now: datetime) -> StandingRow:
@@ -114,9 +113,3 @@ def crash_verdict(run: RunRow) -> Verdict:
     if run.error_class and run.failed_phase:
         return Verdict(Outcome.FAILED, run.error_class, Phase(run.failed_phase), run.hint)
     return Verdict(Outcome.FAILED, Crashed.__name__, Phase(run.phase or Phase.EXERCISE), Crashed.hint)
-
-
-def unfinished(session: Session) -> list[RunRow]:
-    # Sorted and sifted here, because either would tempt the planner to walk all of the owner's runs.
-    rows = session.exec(select(RunRow).where(col(RunRow.completed_at).is_(None)))
-    return sorted((row for row in rows if row.owner == owner_of(session)), key=lambda row: row.id or 0)

@@ -14,7 +14,6 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, insert, select
 
 from canarium.evidence.scope import Names, of_scenarios, scope
-from canarium.evidence.store import owner_of
 from canarium.evidence.tables import StandingRow, TallyRow
 from canarium.evidence.verdicts import Outcome
 
@@ -46,11 +45,7 @@ def count_run(
 ) -> None:
     """Add a run to the counts. Call it before the standing takes the run as its evidence."""
     if outcome.is_evidence and (standing.evidence_at is None or _hour(standing.evidence_at) != _hour(now)):
-        key: dict[str, Any] = {
-            "owner": owner_of(session),
-            "scenario_id": standing.scenario_id,
-            "target_profile": standing.target_profile,
-        }
+        key: dict[str, Any] = scope(session, standing.scenario_id, standing.target_profile)
         session.connection().execute(_PRUNE, key | {"before": now - KEPT})
         session.connection().execute(_INSERT, key | vars(Counts.of(standing)) | {"at": now})
     standing.outcomes = _plus_one(standing.outcomes, outcome.value)

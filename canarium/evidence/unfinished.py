@@ -28,6 +28,16 @@ def unfinished_runs(session: Session) -> list[Unfinished]:
     return sorted(Unfinished((row[1], row[2]), *row[3:]) for row in rows if row[0] == owner)
 
 
+def unfinished_rows(session: Session) -> list[RunRow]:
+    """Whole, and oldest first."""
+    ids = [run.id for run in unfinished_runs(session)]
+    return (
+        list(session.exec(select(RunRow).where(col(RunRow.id).in_(ids)).order_by(col(RunRow.id))))
+        if ids
+        else []
+    )
+
+
 def row_of(session: Session, run: Unfinished) -> RunRow:
     return session.get_one(RunRow, run.id)
 

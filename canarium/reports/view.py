@@ -10,10 +10,11 @@ from sqlmodel import Session
 from canarium.evidence.incidents import begin_incident, extend_incident, open_incidents
 from canarium.evidence.leases import live_leases, this_machine
 from canarium.evidence.leftovers import Pair
-from canarium.evidence.runs import RunRecord, apply_verdict, find_standing, unfinished
+from canarium.evidence.runs import RunRecord, apply_verdict, find_standing
 from canarium.evidence.scope import Names
 from canarium.evidence.store import Store
 from canarium.evidence.tables import IncidentRow, RunRow, StandingRow
+from canarium.evidence.unfinished import unfinished_rows
 from canarium.evidence.verdicts import Verdict
 from canarium.runner.holding import presumed_verdict
 
@@ -62,13 +63,13 @@ def _ask_prefect(store: Store, flow_states: FlowStates | None) -> tuple[Mapping[
     if flow_states is None:
         return {}, "not_used"
     with store.read() as session:
-        ids = [run.prefect_flow_run_id for run in unfinished(session) if run.prefect_flow_run_id]
+        ids = [run.prefect_flow_run_id for run in unfinished_rows(session) if run.prefect_flow_run_id]
     states = flow_states(ids)
     return ({}, "unreachable") if states is None else (states, "reachable")
 
 
 def _view_of(store: Store, session: Session, states: Mapping[str, str], prefect: PrefectStatus) -> View:
-    view, runs = View(prefect), unfinished(session)
+    view, runs = View(prefect), unfinished_rows(session)
     leases = {lease.token: lease for lease in live_leases(store, session)} if runs else {}
     for run in runs:
         lease = leases.get(run.lease_token)
@@ -78,7 +79,7 @@ def _view_of(store: Store, session: Session, states: Mapping[str, str], prefect:
         ):
             view.running[run.run_id] = run.target_profile
         else:
-            _bury(view, session, RunRow(**run.model_dump()), presumed_verdict(store, session, run))
+            _bury(view, session, run.twin(), presumed_verdict(store, session, run))
     return view
 
 
@@ -87,11 +88,11 @@ def _bury(view: View, session: Session, run: RunRow, verdict: Verdict) -> None:
     pair, at = pair_of(run), run.started_at
     standing = view.standings.get(pair) or find_standing(session, *pair)
     standing = standing or StandingRow(scenario_id=pair[0], target_profile=pair[1], watched_since=at)
-    view.dead[run.run_id], view.standings[pair] = run, StandingRow(**standing.model_dump())
+    view.dead[run.run_id], view.standings[pair] = run, standing.twin()
     apply_verdict(run, view.standings[pair], verdict, at)
     if run.starts_regression:
         view.incidents[pair] = begin_incident(run, standing.last_passed_at, at)
     for incident in [] if run.starts_regression else view.open_incidents(session, [run.scenario_id]):
         if pair_of(incident) == pair:
-            view.incidents[pair] = IncidentRow(**incident.model_dump())
+            view.incidents[pair] = incident.twin()
             extend_incident(view.incidents[pair], run, at)

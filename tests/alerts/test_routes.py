@@ -2,7 +2,8 @@ import pytest
 
 from canarium.alerts.trouble import report_trouble
 from canarium.errors import ConfigError
-from canarium.evidence.outbox import NoticeKind, enqueue
+from canarium.evidence.notices import NoticeKind
+from canarium.evidence.outbox import enqueue
 from tests.support.pager import SCENARIO, kinds, route
 
 TEAMS = """
