@@ -32,6 +32,7 @@ from canarium.errors import (
     DeniedByPolicy,
     Effect,
     InvalidArguments,
+    TimedOut,
     ToolError,
 )
 from canarium.evidence.intents import IN_FLIGHT, UNUSED, IntentStatus, recover_intents
@@ -43,6 +44,8 @@ from canarium.runner.failures import as_failure
 from canarium.runner.progress import Progress
 
 POLL_SECONDS = 0.5
+
+_TIMED_OUT = "The service did not answer in time. The operator can raise `call_timeout` in [guard]."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +178,8 @@ class Agent:
             answer = replace(answer, result=_masked(result, assembly.secrets))
         if answer.error:
             failure = as_failure(answer.error, assembly, "", Progress())
-            failure.hint = " ".join([failure.hint, *session.remarks])
+            hint = _TIMED_OUT if failure.hint == TimedOut.hint else failure.hint
+            failure.hint = " ".join([hint, *session.remarks])
         if answer.intent and (answer.error or answer.intent.status is IntentStatus.OUTCOME_UNKNOWN):
             self._deliver()
         return answer

@@ -87,7 +87,9 @@ class Guard:
         if blocks := _sentences(findings, Consequence.BLOCK):
             raise DeniedByPolicy(" ".join(blocks))
         if elsewhere := [folder for folder in request.left_in if folder not in request.folders]:
-            findings += tuple(f for f in self._inspect(request, elsewhere, deadline) if f not in findings)
+            # Not its holds: `npx` would need a human after every `cd` out of the project's top folder.
+            there = self._inspect(request, elsewhere, deadline)
+            findings += tuple(f for f in there if f.consequence is not Consequence.NEEDS_HUMAN)
             if blocks := _sentences(findings, Consequence.BLOCK):
                 raise DeniedByPolicy(" ".join([*blocks, _EARLIER_CD]))
         decisions = [

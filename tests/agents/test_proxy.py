@@ -91,6 +91,7 @@ def test_a_write_whose_server_dies_or_hangs_is_never_repeated_and_the_agent_is_t
         shell.set("guard", call_timeout=2 if "sleep" in trouble else 60)
         lost = agent.call("shell_echo", trouble)
         assert (lost.status, "state in it is lost" in lost.hint) == ("outcome_unknown", True)
+        assert ("`call_timeout`" in lost.hint) == ("sleep" in trouble)
         shell.set("guard", call_timeout=60)
         assert agent.call("shell_echo").status == "confirmed"
     assert recorded(shell) == [{}, trouble, {}]

@@ -145,6 +145,15 @@ def test_moving_about_does_not_stop_ordinary_work(shell, earlier):
 
 
 @pytest.mark.usefixtures("home")
+def test_an_earlier_cd_does_not_hold_the_projects_own_programs(shell):
+    (own := shell.folder / "home" / "project" / "node_modules" / ".bin").mkdir(parents=True)
+    (own / "tsc").touch()
+    with shell.agent() as agent:
+        agent.call("shell_run", {"command": "cd src && ls"})
+        assert agent.call("shell_run", {"command": "npx tsc"}).status == "confirmed"
+
+
+@pytest.mark.usefixtures("home")
 def test_the_shell_of_a_server_that_died_starts_afresh(shell):
     shell.set("tools.shell.calls.echo", access="write")
     with shell.agent() as agent:
