@@ -25,7 +25,7 @@ from canarium.clients.decoding import (
 )
 from canarium.clients.proxies import proxy_for, unusable_proxy
 from canarium.clients.sockets import Sockets
-from canarium.clients.statuses import error_for_status, unsendable
+from canarium.clients.statuses import error_for_status, require_origin, unsendable
 from canarium.errors import (
     ActionError,
     Effect,
@@ -128,6 +128,7 @@ class HttpClient:
                 pool = self._pool(url := httpx.URL(url))
                 with pool.stream(method, url, timeout=self._deadline.remaining(), **options) as response:
                     note_answer(response.status_code, response.headers)
+                    require_origin(response.headers)
                     return Reply(response.status_code, response.headers, self._read(response))
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 raise Unreachable(detail=repr(error), effect=Effect.NONE) from None

@@ -15,6 +15,7 @@ from canarium.errors import (
     ProviderError,
     RateLimited,
     UnexpectedReply,
+    Unreachable,
 )
 
 _OUTAGE = "Check the service's status page and its logs."
@@ -81,6 +82,16 @@ def error_for_status(
         retry_after=pause,
         status=status,
     )
+
+
+def require_origin(headers: Mapping[str, str]) -> None:
+    """Many caches ignore `no-cache`, but say so when they stand in for a server that does not answer."""
+    is_stale = "STALE" in (headers.get("x-cache-status"), headers.get("cf-cache-status"))
+    is_renewing = "stale-while-revalidate" in headers.get("cache-control", "")
+    if (is_stale and not is_renewing) or re.search(r"(^|,\s*)111 ", headers.get("warning", "")):
+        raise Unreachable(
+            f"A cache answered with an old copy, since it could not reach the service. {_OUTAGE}"
+        )
 
 
 def unsendable() -> Misconfigured:
