@@ -17,7 +17,7 @@ from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import FORBIDDEN, MISSING, listing_form, result_form
+from canarium.scenarios.forms import FORBIDDEN, MISSING, Form, listing_form, missing_form
 from canarium.scenarios.run import Run
 
 
@@ -238,11 +238,13 @@ class StepFinder(Finder):
             if page.entries is None and page.data and not isinstance(page.data, dict):
                 raise bound.no_list(page)
             matched = [item.data for item in page.items]
-            form = listing_form(page.data, page.entries or [], matched, bound.step.where, run.tag)
+            form = listing_form(page.data, page.entries, matched, bound.step.where, run.tag)
             if page.may_be_past_the_end and isinstance(page.data, dict) and not page.entries:
-                form = result_form(page.data)
-            if page.is_missing:
-                # A fetch by name has no other way to say "none", even if its first look found a late twin.
-                form = replace(MISSING, is_recognised=not bound.step.each)
+                form = Form(frozenset(), form.alarms, is_recognised=True)
+            if reply := page.missing:
+                form = missing_form(reply.status, reply.data, reply.headers.get("content-type", ""))
+                # A fetch by name has no other way to say "none". After other steps, it may have had no first look.
+                if not bound.step.each and (form == MISSING or bound is not self.kind.find[0]):
+                    form = replace(form, is_recognised=True)
             run.heard(form)
             yield from ((item.data, {**values, **item.captured}) for item in page.items)

@@ -49,8 +49,8 @@ class Page:
     entries: list[Any] | None
     """None if there is nothing where `each` points."""
     items: list[Match]
-    is_missing: bool = False
-    """The service answered with the step's `missing` status."""
+    missing: Exchange | None = None
+    """The reply, if it had the step's `missing` status."""
     may_be_past_the_end: bool = False
     """It was asked for by counting on, so it may leave its list out."""
 
@@ -140,7 +140,7 @@ class BoundStep:
     def _page(self, exchange: Exchange, known: Values) -> Page:
         step, data = self.step, exchange.data
         if exchange.is_missing:
-            return Page(data, [], [], is_missing=True)
+            return Page(data, [], [], missing=exchange)
         if not step.each:
             if step.where is not None and (differs := difference(step.where, data, known)):
                 # Only the `missing` status means none. This may be an error under a 200.

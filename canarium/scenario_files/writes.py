@@ -14,6 +14,7 @@ CREDENTIAL = re.compile(
 
 _CHANGES = ("PATCH", "DELETE", "PROPPATCH", "MOVE", "LOCK", "UNLOCK")
 _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|token|session", re.IGNORECASE)
+_JOBS = {"task", "job", "operation"}
 _VERBS = {"create", "add", "new", "list", "get", "search", "find", "delete", "remove", "api"}
 
 
@@ -53,11 +54,24 @@ def made_ids(definition: Definition) -> dict[str, str]:
         )
         ids |= {name: owner for name in step.captures if name not in ids}
     in_paths = variables([(step.path or "").partition("?")[0] for step in definition.steps("verify")])
+    jobs = _job_ids(definition)
     return {
         name: kind
         for name, kind in ids.items()
-        if not (is_credential(name) if name in in_paths else CREDENTIAL.search(name))
+        if not (name in jobs or (is_credential(name) if name in in_paths else CREDENTIAL.search(name)))
     }
+
+
+def _job_ids(definition: Definition) -> set[str]:
+    """A create may answer with the ID of a job for verify to poll. The job outlasts the item."""
+    removing = [step for _, _, step in definition.placed("find", "cleanup")]
+    words = _JOBS.difference(*map(_words, removing))
+    jobs = set()
+    for step in definition.steps("verify"):
+        for folder, name in re.findall(r"(\w*)/\$\{(\w+)", step.path or ""):
+            if folder.removesuffix("s") in words or name.lower().startswith(tuple(words)):
+                jobs.add(name)
+    return jobs.difference(*(step.captures for step in removing))
 
 
 def sends_tag(step: Step) -> bool:

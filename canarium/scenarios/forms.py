@@ -22,6 +22,7 @@ _VARYING = re.compile(r"[\w-]*\d[\w-]*")
 _ERROR_KEY = re.compile(
     r"err(ors?|code|msg)?([_-]?(code|message|description))?|exception|fault", re.IGNORECASE
 )
+_CUT_SHORT_KEY = re.compile(r"timed_?out|(incomplete|partial)_?(results?|search)?", re.IGNORECASE)
 _ERROR_LINE = re.compile(
     r"\W*(\w*(error|exception)|fatal|failed|failure|traceback|unauthori[sz]ed|forbidden)\b\s*([:!.(\]-]|\d|$)"
     r"|\W*(your )?(session|token|login) (has |is )?(expired|invalid)",
@@ -57,6 +58,19 @@ MISSING = Form(frozenset({"missing", _BARREN}))
 """The service said that there is no such container or item."""
 
 
+def missing_form(status: int | None, body: Any, media_type: str = "") -> Form:
+    """A gateway that has lost its route answers 404 too, but seldom in the way that the service does."""
+    if status != 404 or (isinstance(body, dict | list) and list(body) != ["message"]):
+        return MISSING
+    if not isinstance(body, str):
+        manner = "message"
+    elif text := body.strip().lower():
+        manner = "page" if "<html" in text[:200] else "xml" if text.startswith("<") else "text"
+    else:
+        manner = digest(media_type.partition(";")[0].lower())
+    return Form(frozenset({f"missing {manner}", _BARREN}))
+
+
 def says_not_found(error: ActionError) -> bool:
     if error.status is not None:
         return error.status in (404, 410)
@@ -70,8 +84,11 @@ def holds_tag(text: str, tag: str) -> bool:
     return any(not rest[:1].isalnum() for rest in text.split(tag)[1:])
 
 
-def listing_form(data: Any, entries: Sequence[Any], matched: Sequence[Any], where: Any, tag: str) -> Form:
-    """The form of one page, of whose `entries` those in `matched` are the run's."""
+def listing_form(
+    data: Any, listed: Sequence[Any] | None, matched: Sequence[Any], where: Any, tag: str
+) -> Form:
+    """The form of one page. It may lack its list; of the `listed` entries, those in `matched` are the run's."""
+    entries = listed or []
     ours = {id(entry) for entry in matched}
     others = [entry for entry in entries if id(entry) not in ours]
     if isinstance(data, dict) and len(data) == 1 and isinstance(text := next(iter(data.values())), str):
@@ -86,6 +103,7 @@ def listing_form(data: Any, entries: Sequence[Any], matched: Sequence[Any], wher
         and any(isinstance(e, dict) and all(e.get(key) is not None for key in where) for e in entries)
     )
     marks, alarms = set(_marks(data)), frozenset(_alarms(data))
+    doubts = _envelope_alarms(data, {id(entry) for entry in entries}, has_list=listed is not None)
     has_list = any(mark.startswith("[") for mark in marks)
     if not matched and (not entries or (is_text and not _TAG.search(data.replace(tag, "")))):
         marks.add(_BARREN)
@@ -94,7 +112,7 @@ def listing_form(data: Any, entries: Sequence[Any], matched: Sequence[Any], wher
     is_one_message = isinstance(data, dict) or (isinstance(data, str) and "\n" not in data.strip())
     return Form(
         frozenset(marks),
-        alarms,
+        alarms.union(doubts),
         is_recognised=is_recognised,
         is_reshaped=has_list and any(_is_reshaped(entry, where, tag) for entry in others),
         is_bare=not entries and (isinstance(data, dict) or not data),
@@ -181,3 +199,19 @@ def _alarms(data: Any) -> Iterator[str]:
                 yield "!" + digest(str(key), *_lines(str(value)))
             elif key in ("result", "message") and isinstance(value, str):
                 yield from _alarms(value)
+
+
+def _envelope_alarms(data: Any, entries: set[int], *, has_list: bool, depth: int = 0) -> Iterator[str]:
+    """Word, around the entries and never in one, that the search failed or was cut short."""
+    if id(data) in entries or depth > _MAX_DEPTH:
+        return
+    children: Collection[Any] = ()
+    if isinstance(data, dict):
+        children = data.values()
+        yield from ("!" + digest(key) for key in data if data[key] is True and _CUT_SHORT_KEY.fullmatch(key))
+        if depth:  # Further in, a number under `errors` is more likely a statistic.
+            yield from _alarms({key: value for key, value in data.items() if type(value) not in (int, float)})
+    elif isinstance(data, list) and len(data) == 1 and not has_list:
+        children = data
+    for child in children:
+        yield from _envelope_alarms(child, entries, has_list=has_list, depth=depth + 1)

@@ -64,6 +64,7 @@ SHAPES = {
     "to_array": (as_mcp_would, "to_array(@)"),
     "lenient": (lambda data: data, "issues || `[]`"),
     "omitted": (lambda data: {"header": {"revision": 7}} | (data if data["issues"] else {}), "issues"),
+    "success code": (lambda data: {"head": {"error_code": "0"}} | (data if data["issues"] else {}), "issues"),
     "empty mapping": (lambda data: data if data["issues"] else {}, "issues"),
     "lines": (as_lines, LINES),
 }
@@ -73,6 +74,9 @@ ODD_ANSWERS = [
     json_response({"error": "session expired"}),
     json_response({"message": "Slow down"}),
     json_response({"ok": False, "issues": []}),
+    json_response({"timed_out": True, "issues": []}),
+    json_response({"incomplete_results": True, "issues": []}),
+    json_response({"header": {"revision": 7, "error": "shard is down"}, "issues": []}),
     Response(200),
 ]
 
@@ -102,6 +106,101 @@ def test_an_odd_answer_after_an_ignored_delete_is_no_absence(canary, tracker, sh
     assert harness.run().outcome == "cleanup_failed"
     harness.advance(days=1)
     assert len(harness.sweep().still_open) == 1
+
+
+def test_an_error_in_the_place_of_an_omitted_list_is_no_absence(canary, tracker):
+    def as_influxdb_would(data):
+        if sent(tracker, "DELETE") and tracker.faults:
+            return {"results": [{"statement_id": 0, "error": "shard is down"}]}
+        return {"results": [{"statement_id": 0} | (data if data["issues"] else {})]}
+
+    reshape(tracker, as_influxdb_would)
+    listing = {"each": "results[0].issues"}
+    harness = canary(find=listing | {"next": None}, verify=BY_LISTING | listing)
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    assert harness.run().outcome == "cleanup_failed"
+    tracker.faults.clear()
+    assert (harness.sweep().still_open, len(tracker.items())) == ([], 0)
+
+
+def test_an_error_inside_a_strangers_entry_is_not_the_searchs(canary, tracker):
+    def add_a_failed_job(kind):
+        if kind == "delete":
+            tracker.issues["7"] = {"id": 7, "title": "Import", "error": "disk full"}
+
+    tracker.on_request = add_a_failed_job
+    assert canary(find={"query": None}).run().outcome == "passed"
+
+
+GATEWAYS = [
+    Response(404, b"404 page not found\n", {"Content-Type": "text/plain"}),
+    Response(404, b"<html><h1>404 Not Found</h1></html>", {"Content-Type": "text/html"}),
+    json_response({"message": "no Route matched with those values"}, 404),
+    Response(404),
+]
+BY_NAME = {"tool": "tracker", "get": "/issues/${tag}"}
+SEARCHES_THAT_MAY_404 = {
+    "by name": BY_NAME | {"missing": 404},
+    "by head": {"tool": "tracker", "head": "/issues/${tag}", "missing": 404},
+    "listing": {"tool": "tracker", "get": "/issues", "each": "issues", "where": {"title": "${tag}"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("search", "gateway"),
+    [(search, gateway) for search in ("by name", "listing") for gateway in GATEWAYS]
+    + [("by head", GATEWAYS[1])],
+)
+def test_a_gateways_404_is_not_the_services(canary, tracker, search, gateway):
+    is_routed = True
+
+    def answer(request):
+        nonlocal is_routed
+        is_routed = is_routed and not (request.method == "DELETE" and loses_its_route)
+        name = request.path.removeprefix("/issues").strip("/")
+        if not is_routed:
+            return gateway
+        if request.method == "PUT":
+            tracker.issues[name] = {"title": name}
+            return Response(201)
+        if not tracker.issues:
+            return json_response({"error": "not_found", "reason": len(tracker.requests)}, 404)
+        return Response(200) if request.method == "HEAD" else None
+
+    intercept(tracker, lambda r: replace(answer(r), body=b"") if r.method == "HEAD" else answer(r))
+    harness = canary(
+        exercise=[{"tool": "tracker", "put": "/issues/${tag}"}],
+        verify=[BY_NAME | {"expect": {"title": "${tag}"}}],
+        find=[SEARCHES_THAT_MAY_404[search] | {"within": 0}],
+        cleanup=[{"tool": "tracker", "delete": "/issues/${tag}"}],
+        absent=None,
+    )
+    loses_its_route = False
+    assert harness.run().outcome == "passed", harness.details
+    loses_its_route = True
+    assert harness.run().outcome == "cleanup_failed"
+    harness.advance(days=1)
+    assert len(harness.sweep().still_open) == 1
+    is_routed, loses_its_route = True, False
+    assert (harness.sweep().still_open, tracker.issues) == ([], {})
+
+
+@pytest.mark.parametrize("poll", ["/tasks/${n}", "/queue/${job_id}"])
+def test_verify_may_read_a_job_that_outlasts_the_item(canary, tracker, poll):
+    jobs = {}
+
+    def answer(request):
+        if request.method == "POST":
+            jobs["41"] = {"uid": 41, "status": "done"} | request.json()
+            FakeTracker.serve(tracker, request)
+            return json_response({"uid": 41}, 202)
+        return json_response(jobs["41"]) if request.path.endswith("/41") else None
+
+    intercept(tracker, answer)
+    harness = canary(
+        exercise={"capture": {poll.partition("{")[2][:-1]: "uid"}}, verify={"get": poll}, absent=None
+    )
+    assert (harness.run().outcome, tracker.items()) == ("passed", []), harness.details
 
 
 def test_one_stale_listing_is_no_absence_even_without_a_read_by_id(canary, tracker):
@@ -444,3 +543,17 @@ def test_a_read_only_scenario_fails_behind_a_cache_whose_origin_is_down(tmp_path
     )
     scenario = {"read_only": True, "verify": {"tool": "tracker", "get": "/issues", "expect": {"issues": []}}}
     assert yaml_canary(tmp_path, tracker.tool_table(), scenario).run().outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    ("headers", "outcome"),
+    [
+        ({"X-Cache-Status": "STALE"}, "failed"),
+        ({"CF-Cache-Status": "STALE"}, "failed"),
+        ({"Warning": '110 - "Response is stale", 111 - "Revalidation Failed"'}, "failed"),
+        ({"X-Cache-Status": "STALE", "Cache-Control": "max-age=1, stale-while-revalidate=60"}, "passed"),
+        ({"X-Cache-Status": "MISS", "Warning": '299 - "Deprecated since 1.111 "'}, "passed"),
+    ],
+)
+def test_a_cache_that_ignores_no_cache_may_say_that_its_origin_is_down(read, headers, outcome):
+    assert read("get: /issues", reply=json_response({}, headers=headers)).outcome == outcome
