@@ -144,7 +144,7 @@ class Tokens:
             raise AuthenticationFailed(_UNKNOWN_CLIENT if is_client else _REFUSED, detail=detail)
         if reply.status in (404, 405):
             raise Misconfigured("There is no token endpoint at `token_url`. Correct it.", detail=detail)
-        raise error_for_status(reply.status, retry_after=reply.headers.get("retry-after"), body=detail)
+        raise error_for_status(reply.status, body=detail, headers=reply.headers)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -51,11 +51,9 @@ _ADVICE_BY_HUNDRED = {
 }
 
 
-def error_for_status(
-    status: int, *, retry_after: str | None = None, body: str = "", headers: Mapping[str, str] = {}
-) -> ActionError:
+def error_for_status(status: int, *, body: str = "", headers: Mapping[str, str] = {}) -> ActionError:
     """The error for a status that the caller did not expect. `headers` are looked up in lower case."""
-    pause = _seconds(retry_after or headers.get("retry-after"))
+    pause = _seconds(headers.get("retry-after"))
     is_spent = _quota(headers, "remaining", "r") == 0
     # GitHub and others answer 403 where 429 is meant.
     meaning = 429 if status == 403 and (is_spent or pause is not None) else status

@@ -39,7 +39,7 @@ def refusal(endpoint: Endpoint, reply: httpx.Response) -> PrefectUnavailable:
     why = "limits our rate of requests (429)" if status == 429 else f"answered {status}"
     if status in (401, 403):
         why = "refused the credentials; check PREFECT_API_KEY or PREFECT_API_AUTH_STRING"
-    asked = error_for_status(status, retry_after=reply.headers.get("retry-after")).retry_after
+    asked = error_for_status(status, headers=reply.headers).retry_after
     return PrefectUnavailable(endpoint, why, status, asked)
 
 

@@ -66,9 +66,10 @@ class NextHeader(_Part):
     header: Text = Field(description="The header that holds the next page's URL, or a cursor for ${cursor}.")
 
 
+_MAPPING_OR_VALUE = Discriminator(lambda value: "a mapping" if isinstance(value, dict) else "a value")
 _OnePart = Annotated[
     Annotated[File, Tag("a mapping")] | Annotated[Scalar, Tag("a value")],
-    Discriminator(lambda value: "a mapping" if isinstance(value, dict) else "a value"),
+    _MAPPING_OR_VALUE,
 ]
 FormPart = Annotated[
     Annotated[File, Tag("a mapping")]
@@ -78,7 +79,7 @@ FormPart = Annotated[
 ]
 Next = Annotated[
     Annotated[NextHeader, Tag("a mapping")] | Annotated[Text, Tag("a value")],
-    Discriminator(lambda value: "a mapping" if isinstance(value, dict) else "a value"),
+    _MAPPING_OR_VALUE,
 ]
 
 
