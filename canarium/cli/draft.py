@@ -85,6 +85,8 @@ def command(
     is_well = _try(loaded, found, file, chosen, say, verbose) if file and chosen else not tries
     drafts = file.drafts if file else found.drafts
     uncovered = found.drafter.uncovered(drafts, found.covered, found.failing)
+    if not drafts and (senders := sorted(set().union(*found.covered.values()))):
+        say(f"What these scenarios do is not drafted again: {', '.join(senders)}.")
     _close(say, loaded, file, drafts, uncovered, lists_uncovered=dry_run or not drafts, tries=tries)
     if as_json:
         report = {
@@ -178,10 +180,30 @@ def _close(
                 "Next, repeat this command with --try. That runs the ready drafts, and mends those that fail."
             )
         how = "adopt those that passed" if tries else "adopt them untried"
-        say(f"To {how}, add these to [canary] in {config.path.name}:\n")
-        say(
-            f"scenario_files = {json.dumps([os.path.relpath(file.path, config.path.parent)], ensure_ascii=False)}"
-        )
-        say("\n".join(["scenario_ids = [", *(f'  "{name}",' for name in ids), "]"]))
+        say(f"To {how}, {_settings_to_adopt(config, file.path, ids)}")
     elif tries and not any(draft.status == "failed" for draft in drafts):
         say("No draft was tried to the end.")
+
+
+def _settings_to_adopt(config: "Config", path: Path, ids: Sequence[str]) -> str:
+    """With what the config has already, since TOML takes each key once."""
+    from canarium.config.settings import table_at
+
+    written = table_at(config.written, "canary")
+    files, selected = (
+        list(value) if isinstance(value := written.get(key), list) else []
+        for key in ("scenario_files", "scenario_ids")
+    )
+    if path.resolve() not in {file.resolve() for file in config.canary.scenario_files}:
+        files.append(os.path.relpath(path, config.path.parent))
+    has_either = "scenario_files" in written or "scenario_ids" in written
+    replacing = ", in place of any lines with these keys" if has_either else ""
+    return "\n".join(
+        [
+            f"add these to [canary] in {config.path.name}{replacing}:\n",
+            f"scenario_files = {json.dumps(files, ensure_ascii=False)}",
+            "scenario_ids = [",
+            *(f'  "{name}",' for name in dict.fromkeys([*selected, *ids])),
+            "]",
+        ]
+    )

@@ -262,6 +262,21 @@ def test_a_file_is_never_replaced_and_the_config_may_name_it_beforehand(tmp_path
         assert "exists already" in refused.output
 
 
+def test_a_second_drafts_settings_keep_what_is_selected_and_a_third_says_why_it_is_empty(tmp_path):
+    def adopt(*options):
+        done = command(tmp_path, "draft", "shop", "--spec", tmp_path / "api.json", *options)
+        configure(tmp_path, http_tool(), done.output[done.output.index("scenario_files") :])
+        return done.output
+
+    configure(tmp_path, http_tool())
+    (tmp_path / "api.json").write_text(json.dumps(document(resource("/notes") | resource("/pins"))))
+    assert "add these to [canary]" in adopt("--only", "*.note", "--output", tmp_path / "notes.yaml")
+    assert "in place of" in adopt("--output", tmp_path / "pins.yaml")
+    assert "Selected: shop.note, shop.pin." in command(tmp_path, "check").output
+    third = command(tmp_path, "draft", "shop", "--spec", tmp_path / "api.json")
+    assert "not drafted again: shop.note, shop.pin." in third.output
+
+
 def test_a_documents_text_stays_text(tmp_path):
     fields = {
         "name": TEXT,
