@@ -55,6 +55,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, text):
         ("calendar_name", "calender_name", "Did you mean 'calendar_name'"),
         ("schedule", "shedule", "Did you mean 'schedule'"),
         ("username", "user_name", "Did you mean 'username'"),
+        ("username =", "scenario_files = []\nusername =", "Move it to the [canary] table"),
+        ("[canary]", "scenario_ids = []\n[canary]", "Move it to the [canary] table"),
         ("[profiles.", "[profile.", "Did you mean 'profiles'"),
         ('["calendar.round.trip"]', '["calendar.roundtrip"]', "Did you mean 'calendar.round.trip'"),
         ('"caldav"', '"CalDAV"', "Did you mean 'caldav'"),

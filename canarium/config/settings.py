@@ -89,10 +89,17 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, table: object) -> object:
         if isinstance(table, Mapping) and cls.model_config["extra"] == "forbid":
             known = [field.alias or name for name, field in cls.model_fields.items()]
-            unknown = [f"unknown key {k!r}.{did_you_mean(str(k), known)}" for k in table if k not in known]
+            unknown = [f"unknown key {k!r}.{_advice(str(k), known)}" for k in table if k not in known]
             if unknown:
                 raise ValueError(" ".join(unknown))
         return table
+
+
+def _advice(key: str, known: Sequence[str]) -> str:
+    # Pasted at the end of the file, these fall into whichever table is last.
+    if key in ("scenario_files", "scenario_ids", "target_profile"):
+        return " Move it to the [canary] table."
+    return did_you_mean(key, known)
 
 
 class ToolSettings(Settings):
