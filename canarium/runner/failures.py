@@ -13,7 +13,9 @@ def as_failure(error: BaseException, assembly: Assembly, scenario_id: str, progr
         failure = error
     elif isinstance(error, ConfigError):
         failure = Misconfigured(
-            "The config lacks something that this needs. Run `canarium check`.", detail=str(error)
+            "The config lacks something that this needs, such as a secret. "
+            "Run `canarium check` with the same environment variables as this process.",
+            detail=str(error),
         )
     elif isinstance(error, StoreError):
         failure = InternalError(

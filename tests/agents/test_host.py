@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from canarium import Agent
 from tests.support.agents import without_plugin
 from tests.support.mapped import RECORDING_SHELL, enable
 
@@ -40,3 +41,15 @@ def test_an_agent_leaves_its_host_as_it_found_it(tmp_path, homeserver, receiver)
     done = subprocess.run([sys.executable, "-c", HOST], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("confirmed awaiting_approval\n[]\n", "")
     assert (len(receiver.requests), homeserver.requests) == (1, [])
+
+
+def test_a_host_that_passes_no_secret_is_pointed_at_its_environment(tmp_path):
+    """MCP clients pass on few variables, so `canarium check` in the operator's own shell finds nothing."""
+    table = (
+        '[tools.matrix]\ntype = "matrix"\nurl = "http://127.0.0.1:9"\naccess_token = "${env:CANARIUM_UNSET}"'
+    )
+    without_plugin(tmp_path, table)
+    with Agent("office", tmp_path / "canarium.toml") as agent:
+        call = agent.call("matrix_list_chats")
+    assert call.error_class == "Misconfigured"
+    assert "same environment variables" in call.hint
