@@ -14,6 +14,7 @@ from canarium.evidence.leftovers import Pair, read_searches, save_searches
 from canarium.evidence.notices import NoticeKind
 from canarium.evidence.runs import standings
 from canarium.evidence.tables import IncidentRow, RunRow, StandingRow
+from canarium.evidence.tallies import copy_tallies
 from canarium.evidence.unfinished import unfinished_runs
 
 
@@ -28,6 +29,7 @@ def catch_up(source: Session, target: Session) -> None:
         standing.has_passed = True
     for pair, standing in ahead.items():
         target.merge(standing.twin())
+        copy_tallies(source, target, *pair)
         save_searches(target, pair, read_searches(source, pair))
     # A backup may have been made in the middle of a run, which has not crashed for that.
     run_ids: set[str | None] = {

@@ -53,6 +53,15 @@ def count_run(
         standing.durations = _plus_one(standing.durations, duration_key(seconds))
 
 
+def copy_tallies(source: Session, target: Session, scenario_id: str, profile: str) -> None:
+    """In place of the target's own. A standing's counts mean nothing without the copies that were made of them."""
+    key = scope(source, scenario_id, profile)
+    rows = source.exec(select(TallyRow.at, TallyRow.outcomes, TallyRow.durations).filter_by(**key))
+    target.connection().execute(delete(TallyRow).filter_by(**key))
+    if copies := [key | {"at": at} | vars(Counts(*counts)) for at, *counts in rows]:
+        target.connection().execute(_INSERT, copies)
+
+
 def duration_key(seconds: float) -> str:
     """Milliseconds to two digits. It is within 5% of the truth, and there are few of them."""
     return str(round(float(f"{seconds * 1000:.2g}")))

@@ -51,6 +51,11 @@ def restore(canary):
     shutil.copy(canary.folder / "backup.db", replaced.parent / "canarium.db")
 
 
+def counted(canary):
+    (scenario,) = (each for each in canary.report().scenarios if each.selected)
+    return {window: (uptime.passed, uptime.failed) for window, uptime in scenario.uptime.items()}
+
+
 def keep_house(canary):
     with canary.assembly() as assembly:
         check_store(assembly, Cancellation())
@@ -299,3 +304,21 @@ def test_notices_that_wait_under_the_configs_old_name_are_mentioned(pager, recei
     pager.run("+-")
     pager.path.write_text('[canary]\nname = "renamed"')
     assert 'set name = "canarium"' in command(pager.path, "notify", "list").output
+
+
+@on_postgresql
+def test_uptime_goes_on_after_the_switch(database_url, canary, shelf, monkeypatch):
+    canary.advance(days=2)
+    run(canary, shelf, "-+")
+    monkeypatch.setenv(URL, database_url)
+    run(canary, shelf, "+")
+    assert counted(canary) == {"24h": (2, 1), "7d": (3, 1), "30d": (3, 1)}
+
+
+@on_sqlite
+def test_uptime_goes_on_after_a_restore(canary, shelf):
+    back_up(canary)
+    canary.advance(days=2)
+    run(canary, shelf, "-+")
+    restore(canary)
+    assert counted(canary) == {"24h": (1, 1), "7d": (2, 1), "30d": (2, 1)}
