@@ -224,10 +224,11 @@ class FaultyServer(FakeServer):
         self._reads_left -= 1
         while self._slow_deletes and self._reads_left < 0:
             self.serve(self._slow_deletes.pop(0))
-        is_stale = Fault.REPLICA in self.faults or (Fault.STALE_ONCE in self.faults and self._is_first_read)
-        self._is_first_read = False
+        is_first, self._is_first_read = self._is_first_read, False
         asked = _VARYING.sub(b"#", f"{request.method} {request.target} ".encode() + request.body)
-        if is_stale and asked in self._without_item:
+        if asked in self._without_item and (
+            Fault.REPLICA in self.faults or (is_first and Fault.STALE_ONCE in self.faults)
+        ):
             return self.replayed(request, self._without_item[asked])
         if self._has_deleted and (answer := self._instead_of_absence()):
             return answer
