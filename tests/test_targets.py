@@ -91,7 +91,7 @@ def test_one_target_breaking_leaves_the_other_passing(canary):
     assert values["canarium_runs_total", "failed", "staging", SCENARIO] == 2
     assert values["canarium_runs_total", "passed", "production", SCENARIO] == 3
     assert values["canarium_scenario_uptime_ratio", "24h", "staging", SCENARIO] == pytest.approx(1 / 3)
-    assert values["canarium_scenario_latency_seconds", "0.95", "7d", "production", SCENARIO] > 0
+    assert values["canarium_scenario_latency_seconds", "7d", "95", "production", SCENARIO] > 0
     assert [values["canarium_incident_open", p, SCENARIO] for p in ("production", "staging")] == [0, 1]
 
 

@@ -39,6 +39,8 @@ def released_store(folder, database_url):
         yield connection
     for each in (sqlite, engine):
         each.dispose()
+    if database_url:  # Otherwise PostgreSQL would take over its work too.
+        shutil.rmtree(folder / ".canarium")
 
 
 def test_waiting_notices_are_sent_as_written_to_those_who_lack_them(database_url, canary, new_receiver):
