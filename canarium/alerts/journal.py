@@ -20,6 +20,7 @@ from canarium.digests import digest
 from canarium.errors import StoreError
 from canarium.evidence.notices import Notice
 from canarium.evidence.store import make_state_dir
+from canarium.private_files import write_private
 
 SHARED_MEMORY = Path("/dev/shm")
 
@@ -106,11 +107,7 @@ def _save(files: list[Path], content: str) -> None:
                 file.parent.mkdir(mode=0o700, exist_ok=True)
                 if not _is_private(file.parent):
                     continue
-            with (draft := file.with_suffix(".new")).open("w", encoding="utf-8") as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(file)
+            write_private(file, content)
             _unsaved.pop(files[0], None)
             for spare in files[files.index(file) + 1 :]:
                 with suppress(OSError):

@@ -1,6 +1,5 @@
 """Access tokens, and the refresh tokens that a service rotates."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from canarium.clients.statuses import error_for_status
 from canarium.config.oauth import OAuth
 from canarium.digests import digest
 from canarium.errors import AuthenticationFailed, Effect, Misconfigured, UnexpectedReply, effect_of_failure
+from canarium.private_files import replacing
 
 _UNSTATED_LIFE_SECONDS = 300
 _REFUSED = "The token endpoint refused the grant. Renew the tool's refresh_token or client_secret."
@@ -91,8 +91,7 @@ class Tokens:
 
     def _renew(self, refresh_token: str | None) -> str:
         # Opened first: a folder that cannot be written must be found out before the old token is spent.
-        draft = self._file.with_suffix(".new")
-        with open(draft, "w", encoding="utf-8", opener=_owner_only) as file:
+        with replacing(self._file) as file:
             grant = self._fetch(refresh_token)
             life = _UNSTATED_LIFE_SECONDS if grant.expires_in is None else grant.expires_in
             kept = _Kept(
@@ -102,9 +101,6 @@ class Tokens:
                 renew_at=time.time() + life * 0.8,
             )
             file.write(kept.model_dump_json())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._file)
         return grant.access_token
 
     def _fetch(self, refresh_token: str | None) -> _Grant:
@@ -159,7 +155,3 @@ class Tokens:
         except OSError as error:
             hint = "The OAuth token cannot be kept. Check the state folder's permissions and free space."
             raise Misconfigured(hint, detail=repr(error)) from None
-
-
-def _owner_only(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
