@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
@@ -55,16 +56,17 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return base / expanded(path)
 
 
-def _service_url(url: str) -> str:
-    url = url.strip()
-    try:
+def web_address(url: str) -> str:
+    with suppress(ValueError):  # The library's message quotes the URL, which may hold a secret.
         parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:  # The library's message quotes the URL, which may hold a secret.
-        valid = False
-    if not valid:
-        raise ValueError('write a full address such as "https://example.org/"')
-    if "@" in parts.netloc:
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return url
+    raise ValueError('write a full address such as "https://example.org/"')
+
+
+def _service_url(url: str) -> str:
+    url = web_address(url.strip())
+    if "@" in urlsplit(url).netloc:
         raise ValueError("move the user name and password out of the address, into their own keys")
     return url
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from canarium.clients.deadline import Deadline
+from canarium.config.settings import web_address
 from canarium.config.yaml_values import AsWritten
 from canarium.errors import ProviderError
 from canarium.rules.fields import Name
@@ -29,16 +30,6 @@ _HTML = re.compile(
 )
 
 
-def _web_address(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:  # The library's message quotes the URL, which may hold a secret.
-        pass
-    raise ValueError('write a full address such as "https://example.org/api"')
-
-
 class _WebSource(LiveSource):
     headers: Annotated[dict[str, Secret], BeforeValidator(lambda v: {} if v is None else v)] = Field({})
 
@@ -46,7 +37,7 @@ class _WebSource(LiveSource):
         return {name: value.get_secret_value() for name, value in self.headers.items()}
 
 
-Address = Annotated[str, AfterValidator(_web_address), Field(repr=False)]
+Address = Annotated[str, AfterValidator(web_address), Field(repr=False)]
 Timeout = Annotated[float, Field(gt=0, le=86_400), NUMERIC]
 
 
