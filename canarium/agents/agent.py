@@ -37,7 +37,7 @@ from canarium.errors import (
 )
 from canarium.evidence.intents import IN_FLIGHT, UNUSED, IntentStatus, recover_intents
 from canarium.evidence.store import Clock, utc_now
-from canarium.guard.masking import mask, mask_credentials, mask_within
+from canarium.guard.masking import mask_credentials, mask_reply, mask_within
 from canarium.guard.taint import Taint
 from canarium.runner.assembly import Assembly
 from canarium.runner.failures import as_failure
@@ -232,7 +232,7 @@ def _content(file: Path | None) -> bytes | None:
 
 
 def _masked(error: ToolAnswer, secrets: Collection[str]) -> ToolAnswer:
-    return ToolAnswer(mask_within(error, lambda text: mask_credentials(mask(text, secrets))))
+    return ToolAnswer(mask_within(error, lambda text: mask_credentials(mask_reply(text, secrets))))
 
 
 def _result(answer: Answer, *, writes: bool) -> ActionResult:

@@ -16,6 +16,10 @@ MASK = "***"
 _ESCAPE = re.compile(r"[\\%&]")
 _END = 50_000
 _ESCAPED_LETTER = re.compile(r"(%|\\u00)[3-7][1-9]")
+_PART = 12
+"""So many characters of a secret in a row are no coincidence."""
+_WORD = re.compile(rf"[\w-]{{{_PART},}}")
+_LONGEST_SPELLING = 5000
 # Tokens that were fetched at run time are in no config, but give themselves away by their place.
 _CREDENTIAL = re.compile(
     r"""(?i)(\b(?:basic|bearer)\s+|(?:access_token|refresh_token|client_secret)\\?["']?\s*[:=]\s*\\?["']?)[^\s"'&<\\]+"""
@@ -25,9 +29,22 @@ _CREDENTIAL = re.compile(
 def mask(text: str, secrets: Iterable[str]) -> str:
     spellings = {spelling for secret in secrets if secret for spelling in spellings_of(secret)}
     if _ESCAPE.search(text):
-        spellings |= {found for plain in spellings if len(plain) < 5000 for found in _escaped(plain, text)}
+        spellings |= {found for plain in spellings for found in _escaped(plain, text)}
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_reply(text: str, secrets: Iterable[str]) -> str:
+    """For a service's own words, which may hold a secret that is cut short or damaged."""
+    secrets = set(secrets)
+    text = mask(text, secrets)
+    spellings = (s for secret in secrets for s in spellings_of(secret) if len(s) < _LONGEST_SPELLING)
+    # A plain word is more likely part of a host's or a folder's name.
+    parts = {part for s in spellings for part in _parts(s) if not re.fullmatch(r"[A-Z]?[a-z_-]+", part)}
+    for word in sorted(set(_WORD.findall(_ends(text))), key=len, reverse=True) if parts else ():
+        if not parts.isdisjoint(_parts(word)):
+            text = text.replace(word, MASK)
     return text
 
 
@@ -37,7 +54,7 @@ def masking(secrets: Iterable[str]) -> Iterator[None]:
     try:
         yield
     except ActionError as error:
-        error.detail = mask(error.detail, secrets)
+        error.detail = mask_reply(error.detail, secrets)
         raise
 
 
@@ -53,9 +70,10 @@ def mask_within(value: Any, masked: Callable[[str], str]) -> Any:
 def _escaped(plain: str, text: str) -> list[str]:
     """Its occurrences with any of its characters escaped for JSON, a URL or HTML, once or several times over."""
     # The pattern is slow to compile and to run, so it is used only where it might match.
+    if len(plain) >= _LONGEST_SPELLING:
+        return []
     if max(re.split(r"[^A-Za-z0-9]", plain), key=len) not in text:
-        # Hardly anything escapes letters too. Of a long text, only the ends are ever shown on a terminal.
-        text = text if len(text) <= 2 * _END else text[:_END] + text[-_END:]
+        text = _ends(text)  # Hardly anything escapes letters too.
         if not _ESCAPED_LETTER.search(text):
             return []
     return re.findall("".join(map(_any_spelling, plain)), text)
@@ -75,6 +93,15 @@ def _any_spelling(sign: str) -> str:
 
 def mask_credentials(text: str) -> str:
     return _CREDENTIAL.sub(rf"\1{MASK}", text)
+
+
+def _ends(text: str) -> str:
+    """Of a long text, only these are ever shown on a terminal."""
+    return text if len(text) <= 2 * _END else f"{text[:_END]} {text[-_END:]}"
+
+
+def _parts(text: str) -> Iterator[str]:
+    return (text[start : start + _PART] for start in range(len(text) - _PART + 1))
 
 
 def spellings_of(secret: str) -> Iterator[str]:

@@ -20,7 +20,7 @@ from canarium.config.document import Config, RunSettings, load_config
 from canarium.config.settings import secrets_in
 from canarium.errors import ConfigError, did_you_mean
 from canarium.evidence.store import Clock, utc_now
-from canarium.guard.masking import mask, mask_credentials
+from canarium.guard.masking import mask_credentials, mask_reply
 from canarium.guard.screening import Guard
 from canarium.runner.names import unknown_names
 from canarium.runner.plans import Plan, make_plan
@@ -164,7 +164,7 @@ class Assembly:
 
     def masked(self, text: str) -> str:
         """Provider text, fit for a terminal. Anything that came from the environment or a file is hidden."""
-        return mask_credentials(mask(text, self.secrets | self.config.references.values))
+        return mask_credentials(mask_reply(text, self.secrets | self.config.references.values))
 
     def _must_be_declared(self, scenario_id: str) -> None:
         if scenario_id not in self.catalog.declared:

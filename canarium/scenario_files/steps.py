@@ -15,7 +15,7 @@ from canarium.errors import (
     VerificationFailed,
     effect_of_failure,
 )
-from canarium.guard.masking import mask
+from canarium.guard.masking import mask_reply
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.given import configured, moments
@@ -203,7 +203,7 @@ class BoundStep:
         except ActionError as error:
             if is_login and error.detail and exchange.data is not None:
                 error.detail = reply_text(exchange, is_login=True)
-            error.detail = mask(error.detail, exchange.secrets)
+            error.detail = mask_reply(error.detail, exchange.secrets)
             error.is_in_transcript = exchange.data is not None
             raise self._named(error) from None
         finally:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from canarium.guard.masking import MASK, mask
+from canarium.guard.masking import MASK, mask_reply
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.writes import is_credential
@@ -30,7 +30,7 @@ def transcript(exchange: Exchange, headers: Mapping[str, str], *, is_login: bool
     )
     for mark, text in lines:
         if text:
-            yield f"  {mark}{mask(text, secrets)}".replace("\n", "\n    ")
+            yield f"  {mark}{mask_reply(text, secrets)}".replace("\n", "\n    ")
 
 
 def reply_text(exchange: Exchange, *, is_login: bool) -> str:

@@ -1,5 +1,6 @@
 """Replies as servers and proxies really send them."""
 
+import base64
 import gzip
 import json
 import ssl
@@ -143,6 +144,31 @@ SECRET = "tok/en+é= 1"
 )
 def test_a_secret_is_masked_however_it_is_escaped(echo):
     assert mask(f"bad token {echo}!", [SECRET]) == "bad token ***!"
+
+
+KEY = "9f2c41d07be35a8861c0f4de2b97a3c58e16d0fa"
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        KEY[:24],
+        KEY[-16:],
+        f"{KEY[:20]}0{KEY[21:]}",
+        f'{KEY[:20]}"{KEY[21:]}',
+        base64.b64encode(KEY.encode()).decode()[:30],
+        base64.b64encode(f"user:{KEY}".encode()).decode()[:40],
+    ],
+)
+def test_verbose_masks_a_secret_that_is_echoed_in_part(tmp_path, echo):
+    with FakeTracker() as tracker:
+        tracker.secret = KEY
+        intercept(tracker, lambda _: Response(500, f"request 5d0a77c1e9b34f28: bad token {echo}".encode()))
+        canary = yaml_canary(tmp_path, tracker.tool_table())
+        canary.run()
+    shown = "\n".join(canary.details)
+    assert "request 5d0a77c1e9b34f28: bad token ***" in shown
+    assert echo[:12] not in shown and echo[-12:] not in shown
 
 
 @contextmanager

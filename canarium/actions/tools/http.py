@@ -12,7 +12,7 @@ from canarium.actions.tools.http_settings import Aws, HttpTool
 from canarium.clients.http import HttpClient, Reply
 from canarium.clients.logs import silence
 from canarium.errors import ActionError, Effect, UnexpectedReply, effect_of_failure
-from canarium.guard.masking import mask
+from canarium.guard.masking import mask_reply
 
 
 class HttpToolClient:
@@ -126,7 +126,7 @@ class HttpToolClient:
         return reply
 
     def masked(self, error: ActionError) -> ActionError:
-        error.detail = mask(error.detail, self.secrets)
+        error.detail = mask_reply(error.detail, self.secrets)
         return error
 
     def _with_own_query(self, address: str, query: str) -> str:
