@@ -124,7 +124,7 @@ class Proxy(FakeServer):
             self._release()
             exchange = self._tampered(request)
             self.denied_a_read |= request.method in READS and exchange.reply.status in (401, 403)
-            self._writes += is_create(request) or request.method == "DELETE"
+            self._writes += _is_write(request)
             if is_create(request) and not self.tag:
                 self.tag = TAG.search(request.body.decode())[0]
                 self.refused |= {self.tag} if 400 <= exchange.reply.status < 500 else set()
@@ -178,7 +178,7 @@ class Proxy(FakeServer):
             return []  # Storing the tag so was a lie already, and this search is all that can show it up.
         if request.method in READS:
             return chosen if not lies or self._may_lie() else [each for each in chosen if each not in lies]
-        self._has_lied = bool(lies)
+        self._has_lied = bool(lies) or (self._has_lied and not _is_write(request))
         return chosen
 
     def _teaches_a_lie(self, exchange: Exchange, true_reply: Response, chosen: list[Tampering]) -> bool:
@@ -225,6 +225,11 @@ class Proxy(FakeServer):
 
 def is_create(request: Request) -> bool:
     return request.method in ("POST", "PUT") and bool(TAG.search(request.body.decode()))
+
+
+def _is_write(request: Request) -> bool:
+    """Signing in is a POST too, but changes no item."""
+    return is_create(request) or request.method == "DELETE"
 
 
 def _shown(request: Request) -> str:
