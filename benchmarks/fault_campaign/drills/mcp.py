@@ -32,11 +32,12 @@ def over_http(e, *, only_sse=False, **tls):
     e.stack.callback(thread.join)
     e.stack.callback(setattr, running, "should_exit", True)
     eventually(lambda: running.started)
-    _use(e, url=f"http{'s' * bool(tls)}://127.0.0.1:{port}/{'sse' if only_sse else 'mcp'}")
+    url = f"http{'s' * bool(tls)}://127.0.0.1:{port}/{'sse' if only_sse else 'mcp'}"
+    _use(e, url=url, headers={"X-Password": e.place.secret})  # Canarium can mask only what it is given.
 
 
 def _over_stdio(e, *arguments):
-    environment = {"URL": e.tool["url"], "SECRET": e.place.authorization}
+    environment = {"URL": e.tool["url"], "SECRET": e.place.authorization, "PASSWORD": e.place.secret}
     _use(e, command=[sys.executable, "-I", "-S", *arguments], env=environment)
 
 
@@ -79,7 +80,9 @@ def mcp_server_has_a_private_authority(e):
 @drill(BY_LISTING, is_long=True)
 def mcp_server_sends_an_empty_cursor(e):
     _over_stdio(e, mcp_bridge.__file__)
+    e.harness.configure(scenario_files=[], scenario_ids=[])  # What a scenario does already is not drafted.
     done = e.command("init", "--mcp", "service")
+    e.harness.configure(scenario_files=[e.scenario_file.name], scenario_ids=[e.scenario_id])
     drafts = "".join(file.read_text() for file in e.harness.folder.glob("service*.yaml"))
     e.expect("delete_note" in drafts, f"a draft with the tool of the second page: {done.stdout}")
     e.harness.advance(minutes=1)

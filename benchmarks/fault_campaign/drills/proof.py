@@ -362,4 +362,5 @@ def scenario_renamed_with_a_leftover(e):
         e.harness.configure(scenario_ids=[e.scenario_id])
         e.load()
         e.sweeps_to(int(e.scenario_id != name))
-    e.expect(e.kinds == ["regression", "leftover"], f"a notice of the leftover, and got {e.kinds}")
+    owed = ["regression", "leftover", "watched", "up"]  # "no longer watched" and "cleaned up"
+    e.expect(e.kinds == owed, f"a notice of the leftover and of its end, and got {e.kinds}")
