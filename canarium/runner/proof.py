@@ -125,6 +125,7 @@ class Proof:
             if control and control.search == trail.first_search and not looks[kind].works(control.forms):
                 looks[kind] = look(run, finder, tag)
                 looks[kind].require_no_error()
+                looks[kind].require_not_blank(control.forms)
             trail.forms = sorted({*trail.forms, *looks[kind].marks})[:MAX_MARKS]
         return {kind: seen for kind, seen in looks.items() if seen.found}
 

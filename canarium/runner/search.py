@@ -8,7 +8,7 @@ from typing import Any
 from canarium.clients.decoding import decoded
 from canarium.errors import ActionError, UnexpectedReply
 from canarium.scenarios.finding import Finder, Item, as_item
-from canarium.scenarios.forms import Form, is_working, marks_of, missing_form, says_not_found
+from canarium.scenarios.forms import Form, has_gone_blank, is_working, marks_of, missing_form, says_not_found
 from canarium.scenarios.run import Run
 
 MAX_ITEMS = 1000
@@ -18,6 +18,10 @@ _NOT_AS_BEFORE = (
     "Look for an expired session or a changed API."
 )
 _AN_ERROR = "The search answered with an error message, so nothing was written. Look for an expired session."
+_BLANK = (
+    "The search answered with an empty reply, which it did not in earlier runs, so nothing was written. "
+    "Look for a broken gateway. If the service now says 'none' that way, edit `find`, which makes it learn afresh."
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Look:
     def require_no_error(self) -> None:
         if any(form.is_error for form in self.forms):
             raise UnexpectedReply(_AN_ERROR)
+
+    def require_not_blank(self, known: Collection[str]) -> None:
+        if not self.found and any(has_gone_blank(form, known) for form in self.forms):
+            raise UnexpectedReply(_BLANK)
 
     def works(self, known: Collection[str]) -> bool:
         """`known` holds the marks of the same search's answers when it worked, if any were kept."""

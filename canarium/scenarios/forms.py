@@ -44,6 +44,8 @@ class Form:
     """It lists things of the kind that is sought, so it needs no comparing."""
     is_bare: bool = False
     """It lists nothing, and has no text."""
+    is_blank: bool = False
+    """There is nothing in it at all, as when a gateway or a script breaks off."""
     is_error: bool = False
     """It can only be an error."""
     hides_tag: bool = False
@@ -116,6 +118,7 @@ def listing_form(
         is_recognised=is_recognised,
         is_reshaped=has_list and any(_is_reshaped(entry, where, tag) for entry in others),
         is_bare=not entries and (isinstance(data, dict) or not data),
+        is_blank=is_text and not data.strip(),
         is_error=bool(alarms)
         and is_one_message
         and not (has_list or matched or is_recognised or _NOT_FOUND.search(str(data)[:2000])),
@@ -149,6 +152,11 @@ def is_working(form: Form, known: Collection[str]) -> bool:
         return True
     # Some services leave an empty list out. If every answer so far had entries, that is new, and no fault.
     return form.is_bare and _ALONE in known and _BARREN not in known
+
+
+def has_gone_blank(form: Form, known: Collection[str]) -> bool:
+    """Whether it is empty, from a search that has had another way to say "none"."""
+    return form.is_blank and _BARREN in known and not is_working(form, known)
 
 
 def _is_reshaped(entry: Any, where: Any, tag: str) -> bool:

@@ -52,3 +52,15 @@ def test_an_item_that_was_listed_once_and_never_deleted_outlasts_a_replica(canar
     assert len(canary.leftovers()) == len(tracker.items()) == 1
     del tracker.serve
     assert (canary.sweep().still_open, tracker.items()) == ([], [])
+
+
+def test_an_empty_body_does_not_become_the_way_in_which_a_service_says_none(tmp_path, tracker):
+    canary = yaml_canary(tmp_path, tracker.tool_table())
+    assert canary.run().outcome == "passed"
+    tracker.faults |= {Fault.ABSENCE_EMPTY_BODY, Fault.IGNORE_DELETE}
+    run = canary.run()
+    assert (run.outcome, run.error_class, tracker.items()) == ("failed", "UnexpectedReply", [])
+
+    tracker.faults.remove(Fault.IGNORE_DELETE)
+    edited = yaml_canary(tmp_path, tracker.tool_table(), example(find={"status": [200, 204]}))
+    assert edited.run().outcome == "passed"
