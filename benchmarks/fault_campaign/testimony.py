@@ -28,7 +28,12 @@ def testimony(
         was_killed = run.error_class == "Crashed" and any(
             since <= start <= until for since, until in killings
         )
-        if run.outcome in ("failed", "cleanup_failed") and not (faults - HARMLESS or was_killed):
+        was_hurried = run.error_class == "TimedOut" and any(
+            since <= start <= until for since, until in witness.hurried
+        )
+        if run.outcome in ("failed", "cleanup_failed") and not (
+            faults - HARMLESS or was_killed or was_hurried
+        ):
             found[Count.BLAME].append(f"{name} met no fault, and ended {run.error_class}: {run.hint}")
     for earlier, later in pairwise(runs):
         if earlier.completed_at is None or later.started_at < earlier.completed_at:

@@ -49,6 +49,8 @@ class Witness:
         self.name, self.fake, self.quirks, self.writes_per_run = name, fake, tuple(quirks), writes_per_run
         self.journal: list[Entry] = []
         self.struck: list[tuple[float, str]] = []
+        self.hurried: list[tuple[float, float]] = []
+        """The times in which its runs had a short deadline, which a busy machine can miss before any fault."""
         self.on_request = lambda kind: None
         self._items, self._quirky = items or fake.items, quirky or fake
         self._current = threading.local()

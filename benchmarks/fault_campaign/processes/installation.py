@@ -94,6 +94,9 @@ class Installation:
         self._triggers = []
         self.relay.mend()
         self.round_ends.append(time.time())
+        for name, witness in self.services.scenarios.items():
+            if min(self._timeouts(name, plan).values()) < LONG_SECONDS:
+                witness.hurried.append((began, time.time()))
         if any(worker.status == -signal.SIGKILL for worker in self.workers[first:]):
             self.killings.append((began, time.time()))
         while self._cable and self._cable.is_cut:

@@ -172,7 +172,7 @@ class Workspace:
         if id not in self.issues and LinearFault.SECOND_DELETE_SUCCEEDS in faults:
             return {"success": True}
         issue = self._issue(self.issues, id)
-        if permanentlyDelete and faults & {LinearFault.NOT_ADMIN, LinearFault.FORBID_DELETE}:
+        if permanentlyDelete and (LinearFault.NOT_ADMIN in faults or LinearFault.FORBID_DELETE in faults):
             if LinearFault.REFUSED_DELETE_LOOKS_MISSING in faults:
                 raise failure("Entity not found: Issue")
             raise failure("Invalid scope: admin required", "FORBIDDEN")

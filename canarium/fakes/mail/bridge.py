@@ -150,7 +150,7 @@ class FakeBridge:
         faults = self.faults
         if Fault.ECHO_CREDENTIAL in faults:
             return f"451 provider-text: {self.secret} {base64.b64encode(self.secret.encode()).decode()}"
-        for fault in faults & _BEFORE_LANDING.keys():
+        for fault in (fault for fault in _BEFORE_LANDING if fault in faults):
             self._held.append(lambda: self._send(recipient, source))
             return _BEFORE_LANDING[fault]
         if Fault.LATE_TWIN in faults:
