@@ -23,6 +23,7 @@ from canarium.evidence.leftovers import (
     read_searches,
 )
 from canarium.evidence.runs import RunRecord
+from canarium.evidence.store import Store, StoreGap, patiently
 from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import unfinished_runs
 from canarium.runner import closing
@@ -76,15 +77,24 @@ class SweepOptions:
 
 def sweep(assembly: Assembly, options: SweepOptions | None = None, *, skip: Collection[Pair] = ()) -> Swept:
     """Sweep every scenario but those in `skip`. A live run's item is never touched."""
-    config, store = assembly.config, assembly.store
+    config, store, options = assembly.config, assembly.store, options or SweepOptions()
     try:
         if any(trouble.key == STORE_TROUBLE for trouble in open_troubles(config)):
             probe_store(store)
             resolve_trouble(config, store, STORE_TROUBLE)
-        return _sweep_all(assembly, options or SweepOptions(), skip)
+        return _sweep_all(assembly, options, skip)
     except StoreError as error:
-        report_store_trouble(assembly, error)
+        if not (isinstance(error, StoreGap) and _comes_back(store, options)):
+            report_store_trouble(assembly, error)
         raise
+
+
+def _comes_back(store: Store, options: SweepOptions) -> bool:
+    """A restart of PostgreSQL is worth no notice, and the next sweep does what this one could not."""
+    with suppress(StoreError):
+        patiently(partial(probe_store, store), Deadline(60, options.cancellation, options.timer))
+        return True
+    return False
 
 
 def _sweep_all(assembly: Assembly, options: SweepOptions, skip: Collection[Pair]) -> Swept:

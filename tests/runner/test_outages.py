@@ -70,6 +70,20 @@ def test_a_short_gap_of_postgresql_is_ridden_out(behind_a_cable, shelf, receiver
 
 @pytest.mark.slow
 @on_postgresql
+def test_a_sweep_that_meets_a_short_gap_tells_nobody(behind_a_cable, receiver):
+    canary, cable = behind_a_cable
+    cable.cut(connections=6)
+    with pytest.raises(StoreError):
+        canary.sweep()
+    assert receiver.notices == []
+    cable.cut()
+    with pytest.raises(StoreError):
+        canary.sweep()
+    assert kinds(receiver) == ["store trouble"]
+
+
+@pytest.mark.slow
+@on_postgresql
 def test_a_long_outage_skips_the_run_and_is_told_while_it_lasts(behind_a_cable, shelf, receiver):
     canary, cable = behind_a_cable
     after_put(shelf, cable.cut)
