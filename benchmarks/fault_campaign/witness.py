@@ -96,7 +96,9 @@ class Witness:
     def writes(self) -> Counter[str]:
         """How often each write arrived. Counted as requests, because a server may hide a repeat."""
         if (bodies := getattr(self.fake, "submitted", None)) is None:
-            bodies = [r.body for r in self.fake.requests if self.fake.kind(r) is Kind.CREATE]
+            creates = (r for r in self.fake.requests if self.fake.kind(r) is Kind.CREATE)
+            # CalDAV has a client repeat a PUT where a redirect says.
+            bodies = [r.body for r in creates if not (r.method == "PUT" and r.path.startswith("/moved/"))]
         return Counter(WRITE.search(body.decode())[0] for body in bodies)
 
     def _switch_on(self):
