@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -60,6 +60,9 @@ def started(folder: Path, *command: str | Path, **variables: str) -> Iterator[su
             yield process
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            process.kill()  # Prefect's own worker can miss the signal.
 
 
 def serve(folder: Path, minutes: int) -> tuple[float, float]:
