@@ -29,7 +29,7 @@ def get_intent(store: Store, intent_id: str) -> IntentRow | None:
 
 def add_intent(store: Store, row: IntentRow) -> None:
     with _adding(store) as session:
-        session.add(IntentRow(**row.model_dump()))
+        session.add(row.twin())
 
 
 def hold_intent(store: Store, row: IntentRow, notice: Sequence[str], *, limit: int) -> IntentRow | None:
