@@ -27,21 +27,16 @@ _CREDENTIAL = re.compile(
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:
-    spellings = {spelling for secret in secrets if secret for spelling in spellings_of(secret)}
-    if _ESCAPE.search(text):
-        spellings |= {found for plain in spellings for found in _escaped(plain, text)}
-    for spelling in sorted(spellings, key=len, reverse=True):
-        text = text.replace(spelling, MASK)
-    return text
+    return _hide(text, _spellings(secrets))
 
 
 def mask_reply(text: str, secrets: Iterable[str]) -> str:
     """For a service's own words, which may hold a secret that is cut short or damaged."""
-    secrets = set(secrets)
-    text = mask(text, secrets)
-    spellings = (s for secret in secrets for s in spellings_of(secret) if len(s) < _LONGEST_SPELLING)
+    spellings = _spellings(secrets)
+    text = _hide(text, spellings)
+    short = (s for s in spellings if len(s) < _LONGEST_SPELLING)
     # A plain word is more likely part of a host's or a folder's name.
-    parts = {part for s in spellings for part in _parts(s) if not re.fullmatch(r"[A-Z]?[a-z_-]+", part)}
+    parts = {part for s in short for part in _parts(s) if not re.fullmatch(r"[A-Z]?[a-z_-]+", part)}
     for word in sorted(set(_WORD.findall(_ends(text))), key=len, reverse=True) if parts else ():
         if not parts.isdisjoint(_parts(word)):
             text = text.replace(word, MASK)
@@ -65,6 +60,18 @@ def mask_within(value: Any, masked: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [mask_within(item, masked) for item in value]
     return masked(value) if isinstance(value, str) else value
+
+
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    return {spelling for secret in secrets if secret for spelling in spellings_of(secret)}
+
+
+def _hide(text: str, spellings: set[str]) -> str:
+    if _ESCAPE.search(text):
+        spellings = spellings | {found for plain in spellings for found in _escaped(plain, text)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
 
 
 def _escaped(plain: str, text: str) -> list[str]:
