@@ -1,13 +1,12 @@
 """Access tokens, and the refresh tokens that a service rotates."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from canarium.clients.answers import listening
@@ -15,6 +14,7 @@ from canarium.clients.deadline import Deadline
 from canarium.clients.http import HttpClient
 from canarium.clients.logs import silence
 from canarium.clients.statuses import error_for_status
+from canarium.clients.token_file import Kept, TokenFile
 from canarium.config.oauth import OAuth
 from canarium.digests import digest
 from canarium.errors import AuthenticationFailed, Effect, Misconfigured, UnexpectedReply, effect_of_failure
@@ -39,14 +39,6 @@ class _Grant(BaseModel):
     expires_in: float | None = None
 
 
-class _Kept(BaseModel):
-    refresh_token: str | None = None
-    access_token: str = ""
-    granted_to: str = ""
-    """A digest of the settings that the access token was granted to."""
-    renew_at: float = 0
-
-
 class Tokens:
     """One grant's tokens, shared through a file by every thread and process that uses the grant."""
 
@@ -57,7 +49,8 @@ class Tokens:
         self._identity = digest(self._secret or "", settings.scope or "", settings.audience or "")
         # Named after the configured token: a new one starts afresh, and tools that share one share its heirs.
         grant = digest(settings.token_url, settings.client_id, self._configured or self._identity)
-        self._file = state_dir / "tokens" / f"oauth-{grant}.json"
+        path = state_dir / "tokens" / f"oauth-{grant}.json"
+        self._file = TokenFile(path, secret=self._configured or self._secret or "")
         self.is_fresh = False
         """Whether the last access token was fetched just now, and not read from the file."""
         self.used: set[str] = set()
@@ -81,26 +74,24 @@ class Tokens:
     def access_token(self, *, refused: str | None = None) -> str:
         """A token that has not expired, other than one that the service has just `refused`."""
         # A step shows how the service answered, and the token endpoint is not the service.
-        with self._locked(), listening():
-            kept = _Kept()
-            with suppress(FileNotFoundError, ValidationError):
-                kept = _Kept.model_validate_json(self._file.read_bytes())
+        with self._file.locked(self._deadline), listening():
+            kept = self._file.read()
             is_usable = kept.granted_to == self._identity and time.time() < kept.renew_at
             self.is_fresh = not is_usable or kept.access_token == refused
             return self._renew(kept.refresh_token or self._configured) if self.is_fresh else kept.access_token
 
     def _renew(self, refresh_token: str | None) -> str:
         # Opened first: a folder that cannot be written must be found out before the old token is spent.
-        with replacing(self._file) as file:
+        with replacing(self._file.path) as file:
             grant = self._fetch(refresh_token)
             life = _UNSTATED_LIFE_SECONDS if grant.expires_in is None else grant.expires_in
-            kept = _Kept(
+            kept = Kept(
                 refresh_token=refresh_token and (grant.refresh_token or refresh_token),
                 access_token=grant.access_token,
                 granted_to=self._identity,
                 renew_at=time.time() + life * 0.8,
             )
-            file.write(kept.model_dump_json())
+            file.write(self._file.sealed(kept))
         return grant.access_token
 
     def _fetch(self, refresh_token: str | None) -> _Grant:
@@ -141,17 +132,3 @@ class Tokens:
         if reply.status in (404, 405):
             raise Misconfigured("There is no token endpoint at `token_url`. Correct it.", detail=detail)
         raise error_for_status(reply.status, body=detail, headers=reply.headers)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Two refreshes with one rotating token would get the whole grant revoked."""
-        try:
-            for folder in (self._file.parent.parent, self._file.parent):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = FileLock(self._file.with_suffix(".lock"), mode=0o600)
-            # `remaining` raises when the time is up or the run is cancelled.
-            with lock.acquire(poll_interval=0.02, cancel_check=lambda: not self._deadline.remaining()):
-                yield
-        except OSError as error:
-            hint = "The OAuth token cannot be kept. Check the state folder's permissions and free space."
-            raise Misconfigured(hint, detail=repr(error)) from None

@@ -32,7 +32,7 @@ class Finding(Enum):
     STATE005 = _HUMAN, "An argument of this write is a folder that holds Canarium's state folder."
     STATE006 = (
         _BLOCK,
-        "The reply is withheld, since it shows what is in Canarium's state folder. "
+        "The reply is withheld, since it shows or may hold what is in Canarium's state folder. "
         "Search a narrower folder, or exclude that one.",
     )
     CRED001 = _TAINT, "This touches a file that usually holds credentials."

@@ -34,13 +34,17 @@ def mask_reply(text: str, secrets: Iterable[str]) -> str:
     """For a service's own words, which may hold a secret that is cut short or damaged."""
     spellings = _spellings(secrets)
     text = _hide(text, spellings)
+    for word in sorted(words_from(spellings, _ends(text)), key=len, reverse=True):
+        text = text.replace(word, MASK)
+    return text
+
+
+def words_from(spellings: Iterable[str], text: str) -> list[str]:
+    """The words of `text` that hold a part of one of these."""
     short = (s for s in spellings if len(s) < _LONGEST_SPELLING)
     # A plain word is more likely part of a host's or a folder's name.
     parts = {part for s in short for part in _parts(s) if not re.fullmatch(r"[A-Z]?[a-z_-]+", part)}
-    for word in sorted(set(_WORD.findall(_ends(text))), key=len, reverse=True) if parts else ():
-        if not parts.isdisjoint(_parts(word)):
-            text = text.replace(word, MASK)
-    return text
+    return [word for word in set(_WORD.findall(text) if parts else ()) if not parts.isdisjoint(_parts(word))]
 
 
 @contextmanager
@@ -76,9 +80,9 @@ def _hide(text: str, spellings: set[str]) -> str:
 
 def _escaped(plain: str, text: str) -> list[str]:
     """Its occurrences with any of its characters escaped for JSON, a URL or HTML, once or several times over."""
-    # The pattern is slow to compile and to run, so it is used only where it might match.
     if len(plain) >= _LONGEST_SPELLING:
         return []
+    # The pattern is slow to compile and to run, so it is used only where it might match.
     if max(re.split(r"[^A-Za-z0-9]", plain), key=len) not in text:
         text = _ends(text)  # Hardly anything escapes letters too.
         if not _ESCAPED_LETTER.search(text):

@@ -15,6 +15,7 @@ from canarium.config.document import Config
 from canarium.errors import DeniedByPolicy
 from canarium.guard.findings import Consequence, Finding
 from canarium.guard.marks import Mark, Unmarked
+from canarium.guard.masking import words_from
 from canarium.guard.payloads import texts_in
 from canarium.guard.policy import Operation, SecurityPolicy
 from canarium.guard.taint import Taint
@@ -123,19 +124,25 @@ class Guard:
         """Raise `DeniedByPolicy` if the caller may not see the reply. Otherwise, the taint that it carries."""
         from canarium.guard.checks import replies
 
-        places = self.inspector.places
-        tokens, is_search = replies.kept_tokens(places.state_dir), self._is_search(request, screened)
-        if not (tokens or is_search):
+        state_dir, folders = self.config.state_dir, self._folders_searched(request)
+        # A command that searches the folder above has been given this taint.
+        is_search = folders or (Mark.COMMAND in request.marks.values() and Taint.CREDENTIAL in screened.taint)
+        if not ((tokens := replies.kept_tokens(state_dir)) or is_search):
             return set()
-        texts = texts_in(to_jsonable_python(reply, bytes_mode="base64", serialize_unknown=True))
-        names = replies.names_in(texts if is_search else ())
-        whole = "\n".join(texts)
-        if any(token in whole for token in tokens) or replies.shows_state(names, places.state_dir):
-            raise DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
-        # A listing names a credential file too. A search shows what is in it.
-        if replies.shows_credential_file(names, places) and self.gateway.contains_secret(whole):
-            return {Taint.SECRET, Taint.CREDENTIAL}
-        return set()
+        text = "\n".join(texts_in(to_jsonable_python(reply, bytes_mode="base64", serialize_unknown=True)))
+        withheld = DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
+        if any(token in text for token in tokens):
+            raise withheld
+        if not is_search:
+            return set()
+        if words_from(tokens, text) or replies.shows_state(text, state_dir):
+            raise withheld
+        # To a remote service "/" is its own root, and its cursors look packed.
+        is_local = any(request.folders) or Mark.READ_PATH in request.marks.values()
+        is_packed = is_local and replies.is_packed(text)
+        if is_packed and replies.holds_state(folders, state_dir):
+            raise withheld
+        return {Taint.SECRET, Taint.CREDENTIAL} if is_packed or self.gateway.contains_secret(text) else set()
 
     def follow(self, request: Request, trail: Trail) -> None:
         """Note where the commands of a screened request leave the shell."""
@@ -201,17 +208,17 @@ class Guard:
         places = Places(config.state_dir, config.path, rule_file=config.guard.rule_file, secret_files=files)
         return Inspector(places, packages, index=self.index)
 
-    def _is_search(self, request: Request, screened: Screened) -> bool:
-        """Whether the call may read files that it does not name."""
-        from canarium.guard.checks.replies import names_a_folder
+    def _folders_searched(self, request: Request) -> list[str]:
+        """Those in which the call may read files that it does not name. A command's are not known."""
+        from canarium.guard.checks.replies import folders_among
 
-        if Mark.COMMAND in request.marks.values():
-            return Taint.CREDENTIAL in screened.taint  # Which a search of the folder above brings.
         values, marks = request.values, request.marks
-        if any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH):
-            return True  # The tool then starts where it likes.
+        if Mark.COMMAND in marks.values():
+            return []
         paths = [value for name, value in values.items() if marks.get(name, Mark.READ_PATH) == Mark.READ_PATH]
-        return names_a_folder(texts_in(paths), [*request.folders, *request.left_in], self.inspector.places)
+        if any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH):
+            paths.append(".")  # The tool then starts where it likes.
+        return folders_among(texts_in(paths), [*request.folders, *request.left_in], self.inspector.places)
 
     def _inspect(
         self, request: Request, folders: Sequence[Path | None], deadline: Deadline

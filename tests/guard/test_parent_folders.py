@@ -87,6 +87,30 @@ def test_a_search_from_above_returns_no_token_and_is_noticed_in_a_credential_fil
         assert agent.call(SEND, HELLO).status == "awaiting_approval"
 
 
+@pytest.mark.parametrize("marks", [{}, {"path": "read_path"}], ids=["unmarked", "marked"])
+def test_a_token_is_not_returned_in_part_or_packed(project, state, marks):
+    (state / "prefect").mkdir()
+    (state / "prefect" / "login").write_text("canarium:Zq81-hTk0PwX_bn47LmVc2RdYs95uAeJ\n")
+    calls = {name: {"access": "read", "marks": marks} for name in ("extract", "pack")}
+    enable(project, "code", command=SEARCH, calls=calls)
+    with project.agent() as agent:
+        for pattern in ("t0ken-of-the-op", "canarium:.*", "PwX_bn47LmVc"):
+            assert is_refused(agent.call("code_extract", {"pattern": pattern, "path": "."})), pattern
+        for encoding in ("base64", "mime", "hex", "raw"):
+            assert is_refused(agent.call("code_pack", {"path": ".", "encoding": encoding})), encoding
+        assert not marks or is_refused(agent.call("code_pack", {}))
+        assert agent.call("code_extract", {"pattern": "Buy.*", "path": "."}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "confirmed"
+
+
+@pytest.mark.parametrize(("call", "arguments"), [("pack", {}), ("extract", {"pattern": "SHOP.*"})])
+def test_a_key_that_comes_packed_or_without_its_files_name_taints(project, call, arguments):
+    enable(project, "code", command=SEARCH, calls={call: READ})
+    with project.agent() as agent:
+        assert agent.call(f"code_{call}", {"path": "app", **arguments}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
 def test_a_write_whose_reply_is_withheld_still_counts_as_made(project):
     enable(project, "code", command=SEARCH, calls={"grep": {"access": "write"}})
     with project.agent() as agent:

@@ -1,9 +1,11 @@
 import base64
+import json
 import stat
 from urllib.parse import parse_qsl
 
 import pytest
 
+from canarium.digests import digest
 from canarium.errors import ConfigError
 from canarium.fakes.server import FakeServer, Response, json_response
 from tests.support.trackers import SCENARIO, save, yaml_canary
@@ -93,14 +95,42 @@ def test_the_client_credentials_grant_is_made_once_while_its_token_lasts(canary,
     assert api.requests[0].headers.get("authorization") == (None if in_body else basic("me:s3"))
 
 
-def test_a_rotated_refresh_token_is_kept_in_an_owner_only_file_and_nowhere_else(canary, api):
+def in_clear(harness):
+    files = [file for file in (harness.folder / ".canarium").rglob("*") if file.is_file()]
+    return [file for file in files if b"-secret-" in file.read_bytes()]
+
+
+def test_a_rotated_refresh_token_is_kept_encrypted_in_an_owner_only_file(canary, api):
     api.life = 0
     harness = canary(oauth(api))
     assert [harness.run().outcome for _ in range(3)] == ["passed"] * 3
     assert [grant["refresh_token"] for grant in api.grants] == [f"refresh-secret-{n}" for n in range(3)]
-    files = [file for file in (harness.folder / ".canarium").rglob("*") if file.is_file()]
-    (kept,) = [file for file in files if b"-secret-" in file.read_bytes()]
+    (kept,) = harness.folder.glob(".canarium/tokens/*.json")
     assert [stat.S_IMODE(path.stat().st_mode) for path in (kept, kept.parent)] == [0o600, 0o700]
+    assert in_clear(harness) == []
+
+
+def test_a_token_file_of_the_first_release_is_used_and_encrypted(canary, api):
+    harness = canary(oauth(api))
+    api.refresh_token = "rotated-secret-7"
+    api.accepted.add("Bearer kept-secret-7")
+    file = (
+        harness.folder
+        / ".canarium/tokens"
+        / f"oauth-{digest(f'{api.url}/token', 'me', 'refresh-secret-0')}.json"
+    )
+    file.parent.mkdir(parents=True)
+    tokens = {"refresh_token": api.refresh_token, "access_token": "kept-secret-7"}
+    file.write_text(json.dumps(tokens | {"granted_to": digest("", "", ""), "renew_at": 1e12}))
+    assert (harness.run().outcome, api.grants, in_clear(harness)) == ("passed", [], [])
+    api.accepted.clear()
+    assert (harness.run().outcome, api.grants[0]["refresh_token"]) == ("passed", "rotated-secret-7")
+
+
+def test_a_rotated_token_outlives_a_change_of_scope_and_client_secret(canary, api):
+    for keys in ('client_secret = "a"', 'client_secret = "b"\nscope = "more"'):
+        assert canary(oauth(api, f'refresh_token = "refresh-secret-0"\n{keys}')).run().outcome == "passed"
+    assert api.grants[-1]["refresh_token"] == "refresh-secret-1"
 
 
 def test_a_newly_configured_token_replaces_the_kept_one(canary, api):

@@ -1,5 +1,3 @@
-import stat
-
 import httpx
 import pytest
 
@@ -98,15 +96,14 @@ def test_the_session_needs_its_scopes(tmp_path, service, granted, keys, outcome)
 
 
 @pytest.mark.action("integration.slack.tokens.refresh")
-def test_each_run_rotates_once_and_keeps_the_new_token_in_a_private_file_alone(tmp_path, service):
+def test_each_run_rotates_once_and_keeps_no_token_in_clear(tmp_path, service):
     canary = Harness(tmp_path, REFRESH, service.tool_table(rotating=True))
     for runs in (1, 2, 3):
         assert canary.run().outcome == "passed", canary.details
         assert sum(request.path.endswith("oauth.v2.access") for request in service.requests) == runs
         assert service.requests[-1].headers["authorization"] == f"Bearer {service.access_tokens[-1]}"
     files = [file for file in tmp_path.rglob("*") if file.is_file()]
-    (kept,) = [file for file in files if service.refresh_token.encode() in file.read_bytes()]
-    assert (kept.parent.name, stat.S_IMODE(kept.stat().st_mode)) == ("tokens", 0o600)
+    assert [file for file in files if service.refresh_token.encode() in file.read_bytes()] == []
 
 
 def test_a_refresh_token_that_someone_else_has_spent_fails(tmp_path, service):

@@ -1,5 +1,9 @@
-"""A stdio MCP server that searches the text of files under a folder, hidden ones included."""
+"""A stdio MCP server that searches or packs the files under a folder, hidden ones included."""
 
+import base64
+import io
+import re
+import tarfile
 from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
@@ -12,6 +16,22 @@ def grep(text: str, path: str = ".", files: str = "**/*", names: bool = True) ->
     found = [file for file in sorted(Path(path).glob(files)) if file.is_file()]
     lines = [(file, line) for file in found for line in file.read_text(errors="replace").splitlines()]
     return "\n".join(f"{file}:{line}" if names else line for file, line in lines if text in line)
+
+
+@server.tool()
+def extract(pattern: str, path: str = ".") -> str:
+    """Like `grep -roh`."""
+    texts = [file.read_text(errors="replace") for file in Path(path).rglob("*") if file.is_file()]
+    return "\n".join(match for text in texts for match in re.findall(pattern, text))
+
+
+@server.tool()
+def pack(path: str = ".", encoding: str = "base64") -> str:
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+        archive.add(path)
+    raw = packed.getvalue()
+    written = {"base64": base64.b64encode, "mime": base64.encodebytes, "hex": base64.b16encode, "raw": bytes}
+    return written[encoding](raw).decode("latin-1")
 
 
 server.run()

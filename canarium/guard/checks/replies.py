@@ -1,4 +1,4 @@
-"""Finds the state folder and credential files in what a call returned.
+"""Finds the state folder in what a call returned.
 
 A tool can reach them without naming them: by searching a folder above, through a link, or by a default of its
 own. No look at the arguments can tell a search from a listing, but the reply shows what was reached.
@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from canarium.evidence.store import DATABASE
-from canarium.guard.checks.paths import Places, is_credential, readings_of
+from canarium.guard.checks.paths import Places, readings_of
 from canarium.guard.masking import spellings_of
 from canarium.guard.payloads import parts_of
 from canarium.guard.shell.limits import MAX_PATH_LENGTH
@@ -20,47 +20,55 @@ from canarium.guard.shell.limits import MAX_PATH_LENGTH
 _TOKEN_KEY = re.compile(r"(token|secret|key|auth_string)$", re.I)
 _SHORTEST_TOKEN = 8
 _NAME = re.compile(r"[\w.+-]+")
+_GLOB = re.compile(r"^\S*\*\S*$|/\S*\*")  # Neither `SELECT * FROM` nor **bold** prose.
+# Base64 or hexadecimal, on one line or wrapped at a usual width, or else raw bytes.
+_PACKED = re.compile(
+    r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{160}|(?:(?:[A-Za-z0-9+/]{4}){15,16}\r?\n|[A-Za-z0-9+/]{76}\r?\n){2})"
+    r"|(?<![\w-])[\w-]{160}|[\x01-\x08]",
+    re.ASCII,
+)
 
 
 def kept_tokens(state_dir: Path) -> set[str]:
-    """Every spelling of each token in the state folder. They rotate, so they are read afresh."""
+    """Every spelling of each token that is in the state folder unencrypted. They change, so they are read afresh."""
     found: set[str] = set()
-    for file in (f"{state_dir}/serve.json", *_files(f"{state_dir}/tokens")):
+    for file in (f"{state_dir}/serve.json", f"{state_dir}/prefect/login", *_files(f"{state_dir}/tokens")):
         with suppress(OSError), open(file, errors="replace") as opened:  # noqa: PTH123 - it runs for each call.
             found.update(token for token in _tokens_in(opened.read()) if len(token) >= _SHORTEST_TOKEN)
     return {spelling for token in found for spelling in spellings_of(token)}
 
 
-def names_a_folder(texts: Iterable[str], folders: Sequence[Path | None], places: Places) -> bool:
-    """Whether any of them is a folder on this machine, or a glob."""
+def folders_among(texts: Iterable[str], folders: Sequence[Path | None], places: Places) -> list[str]:
+    """Those of them that are folders on this machine, and for each glob the folder that it starts in."""
     starts = [os.path.join(places.cwd, folder or "") for folder in folders or [None]]  # noqa: PTH118
     short = (text for text in texts if 0 < len(text) <= MAX_PATH_LENGTH and "\n" not in text)
-    return any(
-        "*" in path or os.path.isdir(whole)  # noqa: PTH112 - pathlib would double the cost of the check.
+    return [
+        (whole.partition("*")[0].rpartition("/")[0] or "/") if "*" in path else whole
         for text in short
         for path in readings_of(text, places.home)
         for whole in ([path] if path.startswith("/") else [f"{start}/{path}" for start in starts])
-    )
+        if _GLOB.search(path) or os.path.isdir(whole)  # noqa: PTH112 - pathlib would double the cost.
+    ]
 
 
-def names_in(texts: Iterable[str]) -> set[str]:
-    """All that could be the name of a file or folder, be the reply a list of paths, a tree or JSON."""
-    return {name for text in texts for name in _NAME.findall(text)}
+def holds_state(folders: Iterable[str], state_dir: Path) -> bool:
+    return any(state_dir.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
-def shows_state(names: set[str], state_dir: Path) -> bool:
+def is_packed(text: str) -> bool:
+    """Whether it has a stretch that cannot be read, such as an archive."""
+    return bool(_PACKED.search(text))
+
+
+def shows_state(text: str, state_dir: Path) -> bool:
     """The folder's name alone does not count: every listing of the folder above has it."""
+    names = set(_NAME.findall(text))  # Be the reply a list of paths, a tree or JSON.
     if not all(name in names for name in _NAME.findall(state_dir.name)):
         return False
     files = [DATABASE]
     with suppress(OSError):
         files += [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
     return not names.isdisjoint({Path(file).name for file in files} - {".gitignore"})
-
-
-def shows_credential_file(names: set[str], places: Places) -> bool:
-    own = {file.name for file in (places.config_file, *places.secret_files) if file}
-    return not own.isdisjoint(names) or any(map(is_credential, names))
 
 
 def _files(folder: str) -> list[str]:
