@@ -42,7 +42,7 @@ from canarium.runner.search import Look, look
 from canarium.runner.verbose import show_masked
 from canarium.scenarios.contract import Scenario, Target
 from canarium.scenarios.finding import Finder
-from canarium.scenarios.forms import FORBIDDEN, MAX_MARKS, marks_of_entries
+from canarium.scenarios.forms import BLANK, FORBIDDEN, MAX_MARKS, marks_of_entries
 from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.run import Run, RunState
 
@@ -119,13 +119,13 @@ class Proof:
         looks = {kind: look(run, finder, tag) for kind, finder in self._scenario.finders().items()}
         for kind, finder in self._scenario.finders().items():
             looks[kind].require_no_error()
-            trail, control = self.ledger.trail(kind), self.searches.controls.get(kind)
+            trail = self.ledger.trail(kind)
             trail.first_search = finder.search_digest(run)
             # This answer will stand for "none" after the delete, so a new way of saying it must come twice.
-            if control and control.search == trail.first_search and not looks[kind].works(control.forms):
+            if (known := self._earlier_forms(kind, trail.first_search)) and not looks[kind].works(known):
                 looks[kind] = look(run, finder, tag)
                 looks[kind].require_no_error()
-                looks[kind].require_not_blank(control.forms)
+                looks[kind].require_not_blank(known)
             trail.forms = sorted({*trail.forms, *looks[kind].marks})[:MAX_MARKS]
         return {kind: seen for kind, seen in looks.items() if seen.found}
 
@@ -229,11 +229,14 @@ class Proof:
     def _note_control(self, run: Run, kind: str, finder: Finder, seen: Look) -> None:
         """The search has shown this run's item, so it works."""
         trail, search = self.ledger.trail(kind), finder.search_digest(run)
-        marks = marks_of_entries(seen.forms) | set(trail.forms)
-        if seen.forms and search not in (trail.search, trail.first_search):
-            # This search had no first look, so ask it now for a tag that nothing carries.
-            marks = marks_of_entries(seen.forms) | look(run, finder, new_tag()).marks
-        trail.search, trail.forms = search, sorted(marks)[:MAX_MARKS]
+        none, had_no_first_look = set(trail.forms), search not in (trail.search, trail.first_search)
+        # With no earlier run to compare it with, a blank first look may have been a gateway's.
+        is_doubtful = BLANK in none and not self._earlier_forms(kind, search)
+        if seen.forms and (had_no_first_look or is_doubtful):
+            unused = look(run, finder, new_tag())
+            if had_no_first_look or all(form.is_barren for form in unused.forms):
+                none = unused.marks
+        trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
         self.leftover.credentials = self.credentials
         if not self._is_sweep and trail.items_found and not trail.unmatched:
             self.searches.controls[kind] = Control(
@@ -247,9 +250,13 @@ class Proof:
 
     def _require_working(self, run: Run, kind: str, finder: Finder, seen: Look) -> None:
         trail, search = self.ledger.trail(kind), finder.search_digest(run)
-        control = self.searches.controls.get(kind)
         known = trail.forms if search in (trail.search, trail.first_search) else []
-        seen.require_working({*known, *(control.forms if control and control.search == search else ())})
+        seen.require_working({*known, *self._earlier_forms(kind, search)})
+
+    def _earlier_forms(self, kind: str, search: str) -> list[str]:
+        """How this search answered when it last showed an item."""
+        control = self.searches.controls.get(kind)
+        return control.forms if control and control.search == search else []
 
     def _empty_look(self, run: Run, finder: Finder, seen: Look, *, is_confirmed: bool = False) -> EmptyLook:
         knows = self._scenario.knows_its_account

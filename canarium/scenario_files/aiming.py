@@ -1,18 +1,25 @@
-"""Whether a delete would hit a stranger's item, where no step of verify can read the item by its ID."""
+"""Reading the address that cleanup deletes, where no step of verify can read the item by its ID.
+
+Before the delete it shows whose item is there, and afterwards whether it still is.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from canarium.errors import (
     AuthenticationFailed,
     PermissionDenied,
     ProviderError,
+    RateLimited,
     UnexpectedReply,
     Unreachable,
 )
+from canarium.scenario_files import identity
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Removal, Step
+from canarium.scenario_files.reading_back import likeness, presence_of
 from canarium.scenario_files.replies import matches, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
@@ -27,6 +34,7 @@ _RELATED_ID = re.compile(
 )
 _DELETES = re.compile(r"delete|remove|destroy|purge", re.IGNORECASE)
 """A service that has the verb in the address may act on it whatever the method."""
+_LIKENESS = "as it was"
 
 
 def preview_of(removal: Removal) -> Step | None:
@@ -51,19 +59,58 @@ def preview_of(removal: Removal) -> Step | None:
     return None
 
 
-def previewed(preview: BoundStep, run: Run, values: Values) -> Presence | None:
+@dataclass(frozen=True)
+class Preview:
     """The file does not say that this address can be read, so only a reply like a listed entry counts."""
-    heard: list[Exchange] = []
-    try:
-        preview.perform(run, values, heard.append)
-    except (AuthenticationFailed, PermissionDenied, ProviderError, UnexpectedReply, Unreachable):
-        run.state.log.excuse()
-        return None
-    wanted, data = preview.wanted(run, values), heard[0].data
-    entries = [entry for entry in _unwrapped(data) if wanted.keys() <= entry.keys()]
-    if any(matches(wanted, entry) for entry in entries):
-        return Presence.THERE
-    return Presence.CHANGED if entries and not holds_tag(shown(data), run.tag) else None
+
+    bound: BoundStep
+    listed: set[str]
+    """What `find` captures of each item."""
+
+    def presence(self, run: Run, values: Values) -> Presence | None:
+        heard: list[Exchange] = []
+        try:
+            self.bound.perform(run, values, heard.append)
+        except (AuthenticationFailed, PermissionDenied, ProviderError, UnexpectedReply, Unreachable):
+            run.state.log.excuse()
+            return None
+        wanted, data = self.bound.wanted(run, values), heard[0].data
+        entries = [entry for entry in _unwrapped(data) if wanted.keys() <= entry.keys()]
+        if any(matches(wanted, entry) for entry in entries):
+            self._note(run, values, data)
+            return Presence.THERE
+        return Presence.CHANGED if entries and not holds_tag(shown(data), run.tag) else None
+
+    def look_before_delete(self, run: Run, values: Values) -> None:
+        """Only once, so that an address that hangs cannot keep the item from being deleted."""
+        if run.recall(self._key) is None:
+            run.remember(self._key, "")
+            try:
+                self.presence(run, values)
+            except RateLimited:
+                run.state.log.excuse()
+
+    def shows_item(self, run: Run, values: Values) -> bool:
+        """Whether the address still shows what it did before the delete."""
+        kept = identity.kept_in(note, run.tag) if (note := run.recall(self._key)) else {}
+        if not {_LIKENESS, *self._needed} <= kept.keys():
+            return False
+        return presence_of(self.bound, run, {**values, **kept}, kept[_LIKENESS]) is Presence.THERE
+
+    def _note(self, run: Run, values: Values, data: Any) -> None:
+        # Outside the path, a capture may be a key to the item rather than its ID, and is not to be stored.
+        is_public = self._needed <= variables((self.bound.step.path or "").partition("?")[0])
+        kept = {name: values[name] for name in self._needed}
+        if is_public and identity.is_keepable(kept) and not run.recall(self._key):
+            run.remember(self._key, identity.item_id(kept | {_LIKENESS: likeness(data, run.tag)}, run.tag))
+
+    @property
+    def _needed(self) -> set[str]:
+        return variables(self.bound.step.request) & self.listed
+
+    @property
+    def _key(self) -> str:
+        return f"address {self.bound.kind}"
 
 
 def names_a_relation(entry: Any, sources: Mapping[str, str], values: Values, tag: str) -> bool:

@@ -9,10 +9,10 @@ from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
-from canarium.scenario_files.aiming import names_a_relation, previewed
+from canarium.scenario_files.aiming import Preview, names_a_relation
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
-from canarium.scenario_files.reading_back import Reader, likeness
+from canarium.scenario_files.reading_back import Reader, likeness, presence_of
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
@@ -34,8 +34,12 @@ class Kind:
     asked_by: frozenset[str]
     """Those of them that verify sends."""
     reader: Reader | None
-    preview: BoundStep | None
+    address: BoundStep | None
     """A read of the address that cleanup deletes."""
+
+    @cached_property
+    def preview(self) -> Preview | None:
+        return Preview(self.address, self.listed) if self.address else None
 
     @cached_property
     def listed(self) -> set[str]:
@@ -113,11 +117,14 @@ class StepFinder(Finder):
         if matches and created and self.kind.shared and not self._sighted(run):
             run.sighted(created, self.kind.name)  # So that nothing is deleted unless this ID is among them.
         items = [(self._item(run, entry, values, created), entry) for entry, values in matches]
-        self._latest = {item.id: (item, entry) for item, entry in items}
+        if not run.earlier_tag:
+            self._latest = {item.id: (item, entry) for item, entry in items}
         return [item for item, _ in items]
 
     def remove(self, run: Run, item: Item) -> None:
         values = item.data
+        if self.kind.preview and not self.reads_by_id:
+            self.kind.preview.look_before_delete(run, values)
         for bound in self.kind.cleanup:
             values = bound.perform(run, values)
         self._has_removed = True
@@ -127,6 +134,9 @@ class StepFinder(Finder):
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind = self.kind
+        if kind.preview and not self.reads_by_id:
+            is_there = kind.preview.shows_item(run, {**self._prefix, **self.located, "tag": run.tag})
+            return False if is_there else None
         if not kind.absent:
             return self._is_unreadable(run, item_ids)
         deleted = [identity.kept_in(i, run.tag) for i in item_ids if i not in self._sighted(run)]
@@ -147,7 +157,7 @@ class StepFinder(Finder):
         if item_id not in self._latest:
             return None
         kind, (item, entry) = self.kind, self._latest[item_id]
-        if presence := kind.preview and previewed(kind.preview, run, item.data):
+        if presence := kind.preview and kind.preview.presence(run, item.data):
             return presence
         if item.was_created or "tag" in variables([bound.step.request for bound in kind.cleanup]):
             return None
@@ -159,7 +169,7 @@ class StepFinder(Finder):
         if self.kind.reader is None or values is None:
             return None
         as_it_was = run.recall(f"seen {self.kind.name}")
-        presence = self.kind.reader.presence(run, values, as_it_was)
+        presence = presence_of(self.kind.reader.bound, run, values, as_it_was)
         # Verify may have failed because this very read is broken, and then its "gone" says nothing.
         return presence if as_it_was or presence not in (Presence.GONE, Presence.WITHHELD) else None
 

@@ -33,33 +33,32 @@ class Reader:
     from_listing: Mapping[str, str]
     """For each of those, the capture of `find` that means the same, if one does."""
 
-    def presence(self, run: Run, values: Values, as_it_was: str | None) -> Presence:
-        for is_last in (False, True):
-            heard: list[Exchange] = []
-            try:
-                self.bound.perform(run, values, heard.append)
-            except ActionError as error:
-                if not (error.mismatch and heard):
-                    if not _denies_the_item(error):
-                        raise
-                    run.state.log.excuse()
-                    # Some services answer 500 for an ID that they lack. A passing fault does not repeat.
-                    if error.status == 500 and not is_last:
-                        continue
-                    return Presence.GONE if says_not_found(error) else Presence.WITHHELD
-            break
-        data = heard[0].data
-        if likeness(data, run.tag) == as_it_was:
-            return Presence.THERE
-        if result_form(data).alarms or is_empty(data):
-            if _CANNOT_ANSWER.search(shown(data)):
-                raise UnexpectedReply(
-                    "A read of the item by its ID got an error message.", detail=shown(data)
-                )
-            return Presence.WITHHELD
-        if holds_tag(shown(data), run.tag):
-            return Presence.EDITED if as_it_was else Presence.THERE
-        return Presence.CHANGED
+
+def presence_of(bound: BoundStep, run: Run, values: Values, as_it_was: str | None) -> Presence:
+    for is_last in (False, True):
+        heard: list[Exchange] = []
+        try:
+            bound.perform(run, values, heard.append)
+        except ActionError as error:
+            if not (error.mismatch and heard):
+                if not _denies_the_item(error):
+                    raise
+                run.state.log.excuse()
+                # Some services answer 500 for an ID that they lack. A passing fault does not repeat.
+                if error.status == 500 and not is_last:
+                    continue
+                return Presence.GONE if says_not_found(error) else Presence.WITHHELD
+        break
+    data = heard[0].data
+    if likeness(data, run.tag) == as_it_was:
+        return Presence.THERE
+    if result_form(data).alarms or is_empty(data):
+        if _CANNOT_ANSWER.search(shown(data)):
+            raise UnexpectedReply("A read of the item by its ID got an error message.", detail=shown(data))
+        return Presence.WITHHELD
+    if holds_tag(shown(data), run.tag):
+        return Presence.EDITED if as_it_was else Presence.THERE
+    return Presence.CHANGED
 
 
 def reader_of(

@@ -53,7 +53,14 @@ class Form:
     is_reshaped: bool = False
     """That entry lacks a key that is sought, and does not say that it was deleted."""
 
+    @property
+    def is_barren(self) -> bool:
+        """It lists nobody's items."""
+        return _BARREN in self.marks
 
+
+BLANK = digest("text")
+"""The mark of a reply with nothing in it."""
 FORBIDDEN = Form(frozenset({"forbidden"}))
 """The service refused a read by the tag, as some do for whatever does not exist."""
 MISSING = Form(frozenset({"missing", _BARREN}))
@@ -141,7 +148,7 @@ def marks_of(forms: Sequence[Form]) -> set[str]:
 
 def marks_of_entries(forms: Sequence[Form]) -> set[str]:
     """Of a look that showed an item. Its pages without entries may be faults, so their shapes are left out."""
-    return marks_of(forms) & (marks_of([form for form in forms if _BARREN not in form.marks]) | {_BARREN})
+    return marks_of(forms) & (marks_of([form for form in forms if not form.is_barren]) | {_BARREN})
 
 
 def is_working(form: Form, known: Collection[str]) -> bool:

@@ -7,12 +7,13 @@ from canarium.fakes.server import Response, json_response
 from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
 
 BY_LISTING = {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"}
+LISTS_ONLY = BY_LISTING | {"expect": None, "where": {"title": "${tag}"}}
+NOTHING = json_response({"issues": [], "next_url": None})
 
 
 @pytest.fixture
 def canary(tmp_path, tracker):
-    verify = BY_LISTING | {"expect": None, "where": {"title": "${tag}"}}
-    harness = yaml_canary(tmp_path, tracker.tool_table(), example(verify=verify))
+    harness = yaml_canary(tmp_path, tracker.tool_table(), example(verify=LISTS_ONLY))
     tracker.faults.add(Fault.LATE_TWIN)
     assert harness.run().outcome == "passed"
     tracker.faults.clear()
@@ -43,7 +44,7 @@ def test_an_item_that_was_listed_once_and_never_deleted_outlasts_a_replica(canar
     def replica(request):
         if request.method != "GET" or not tracker.issues or next(listed, False):
             return None
-        return json_response({"issues": [], "next_url": None}) if is_listing(request) else Response(404)
+        return NOTHING if is_listing(request) else Response(404)
 
     listed = iter([True])
     tracker.faults.add(Fault.ERROR_AFTER_WRITE)
@@ -61,6 +62,54 @@ def test_an_empty_body_does_not_become_the_way_in_which_a_service_says_none(tmp_
     run = canary.run()
     assert (run.outcome, run.error_class, tracker.items()) == ("failed", "UnexpectedReply", [])
 
-    tracker.faults.remove(Fault.IGNORE_DELETE)
+    def says_none_so(request):
+        return (
+            Response(200) if is_listing(request) and request.query["q"] not in str(tracker.issues) else None
+        )
+
+    tracker.faults.clear()
+    intercept(tracker, says_none_so)
     edited = yaml_canary(tmp_path, tracker.tool_table(), example(find={"status": [200, 204]}))
     assert edited.run().outcome == "passed"
+
+
+def test_listings_that_stay_empty_do_not_hide_an_item_that_its_address_still_shows(canary, tracker):
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    intercept(tracker, lambda r: NOTHING if is_listing(r) and sent(tracker, "DELETE") else None)
+    canary.configure(cleanup_attempts=2)
+    assert canary.run().outcome == "cleanup_failed"
+    canary.advance(days=1)
+    assert len(canary.sweep().still_open) == len(tracker.items()) == 1
+    del tracker.serve
+    tracker.faults.clear()
+    assert (canary.sweep().still_open, tracker.items()) == ([], [])
+
+
+@pytest.mark.parametrize("status", [401, 404, 405, 429, 500])
+def test_an_address_that_cannot_be_read_is_no_obstacle(canary, tracker, status):
+    intercept(tracker, lambda r: Response(status) if r.method == "GET" and not is_listing(r) else None)
+    assert (canary.run().outcome, tracker.items()) == ("passed", []), canary.details
+
+
+def test_a_soft_delete_shows_at_the_address(canary, tracker):
+    def trash(request):
+        if request.method == "DELETE":
+            trashed[request.path] = tracker.issues[request.path.rpartition("/")[2]] | {"state": "deleted"}
+        elif request.path in trashed:
+            return json_response(trashed[request.path])
+        return None
+
+    trashed = {}
+    intercept(tracker, trash)
+    assert canary.run().outcome == "passed", canary.details
+
+
+def test_blank_replies_around_an_ignored_delete_do_not_pass_a_very_first_run(tmp_path, tracker):
+    def gateway(request):
+        is_blank = sent(tracker, "DELETE") or not sent(tracker, "POST") or not is_listing(request)
+        return Response(200) if request.method == "GET" and is_blank else None
+
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    intercept(tracker, gateway)
+    canary = yaml_canary(tmp_path, tracker.tool_table(), example(verify=LISTS_ONLY))
+    assert (canary.run().outcome, len(canary.leftovers())) == ("cleanup_failed", 1)
