@@ -42,8 +42,11 @@ def row_of(session: Session, run: Unfinished) -> RunRow:
     return session.get_one(RunRow, run.id)
 
 
-def has_started_since(session: Session, pair: Pair, moment: datetime) -> bool:
-    standing = find_standing(session, *pair)
-    latest = select(RunRow.started_at).filter_by(run_id=standing and standing.latest_run_id)
-    started_at = session.exec(latest).first()
-    return started_at is not None and started_at >= moment
+def run_since(session: Session, pair: Pair, moment: datetime) -> RunRow | None:
+    """The pair's newest run, with a verdict or not, if it started no earlier."""
+    if going := [run for run in unfinished_runs(session) if run.pair == pair]:
+        row: RunRow | None = row_of(session, going[-1])
+    else:
+        standing = find_standing(session, *pair)
+        row = session.exec(select(RunRow).filter_by(run_id=standing and standing.latest_run_id)).first()
+    return row if row and row.started_at >= moment else None

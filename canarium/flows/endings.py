@@ -15,7 +15,7 @@ from canarium.errors import CanariumError, ConfigError, StoreError
 from canarium.evidence.runs import RunRecord
 from canarium.evidence.verdicts import Outcome
 from canarium.logs import describe
-from canarium.runner.lifecycle import AlreadyRunning, Superseded
+from canarium.runner.lifecycle import AlreadyRunning, Repeated, Superseded
 
 UNUSABLE = "Unusable"
 """The state of a flow run that the config or the store stopped, which says nothing about the service."""
@@ -59,6 +59,8 @@ def state_after(error: BaseException) -> State[Any]:
     """For whatever kept a run from its verdict. A config's or store's error may quote them, so its text stays out."""
     if isinstance(error, NotRun):
         return not_run(error.name, str(error))
+    if isinstance(error, Repeated):
+        return state_of(error.run)
     if isinstance(error, Superseded):
         return not_run("Superseded", "the scenario has run since this was due")
     if isinstance(error, AlreadyRunning):

@@ -29,7 +29,7 @@ from canarium.flows.hosting import HOST, Host, run_name
 from canarium.flows.naming import Pair, parameters, scenario_tags
 from canarium.flows.rest import PrefectApi, PrefectUnavailable
 from canarium.runner.assembly import Assembly
-from canarium.runner.lifecycle import AlreadyRunning, RunOptions, run_scenario
+from canarium.runner.lifecycle import AlreadyRunning, RunOptions, make_run
 from canarium.runner.plans import Plan
 
 START_SECONDS = 60
@@ -70,6 +70,9 @@ class Launcher:
 
         if flow_run:  # Prefect has only just handed it over.
             self._is_down = False
+            host.options = replace(
+                host.options, taken_at=flow_run.state.timestamp if flow_run.state else None
+            )
         ended: Future[Any] = Future()
         with self._starting:
             if self._is_down or host.options.cancellation.requested:
@@ -105,9 +108,7 @@ class Launcher:
                     options.cancellation.cancel()
         if not options.cancellation.requested:
             self._say(f"Prefect did not start the flow of {plan.scenario_id}, so it runs without one.")
-        if record := run_scenario(host.assembly, plan, options):
-            return record
-        raise AlreadyRunning
+        return make_run(host.assembly, plan, options)
 
     def _see_it_end(self, ended: Future[Any], flow_run: FlowRun | None, state: State[Any]) -> None:
         """Prefect refuses some endings, such as that of a run which passed while it was being cancelled."""

@@ -21,7 +21,7 @@ from canarium.evidence.runs import RunRecord, save_run
 from canarium.evidence.store import make_state_dir, patiently
 from canarium.evidence.tables import RunRow
 from canarium.evidence.trails import Searches
-from canarium.evidence.unfinished import has_started_since, unfinished_runs
+from canarium.evidence.unfinished import run_since, unfinished_runs
 from canarium.evidence.verdicts import Phase, Verdict
 from canarium.runner import holding
 from canarium.runner.assembly import Assembly
@@ -50,14 +50,27 @@ class Superseded(AlreadyRunning):
     """Another process has made the run that was due."""
 
 
+class Repeated(AlreadyRunning):
+    """Another worker was given the same flow run, and this is its run."""
+
+    def __init__(self, run: RunRecord) -> None:
+        super().__init__(f"Another worker has made this run of {run.scenario_id}.")
+        self.run = run
+
+
 def run_scenario(assembly: Assembly, plan: Plan, options: RunOptions | None = None) -> RunRecord | None:
-    """Run one scenario to its verdict, without Prefect. Returns None if it is running already."""
+    """Like `make_run`, but returns None if the scenario is running already."""
     try:
-        with open_run(assembly, plan, options) as run:
-            run.exercise()
-            run.verify()
+        return make_run(assembly, plan, options)
     except AlreadyRunning:
         return None
+
+
+def make_run(assembly: Assembly, plan: Plan, options: RunOptions | None) -> RunRecord:
+    """Run one scenario to its verdict, without Prefect."""
+    with open_run(assembly, plan, options) as run:
+        run.exercise()
+        run.verify()
     return run.record
 
 
@@ -141,17 +154,21 @@ class _Life:
         trace_run(run.record)
 
     def _take_lease(self) -> Lease:
-        """A live run wins at once. Whoever only records a verdict is waited for."""
+        """A live run wins at once. One of this same flow run is waited for, as is whoever only records a verdict."""
         patience, store = Deadline(_SETTLING_SECONDS), self.assembly.store
         while not (lease := holding.hold(self.assembly, *self.pair, "run", self._open)):
             is_running = purpose_of(store, holding.lease_name(*self.pair)) == "run"
-            if is_running or patience.left <= 0 or self.options.cancellation.requested:
+            with store.read() as session:
+                gives_up = (is_running or patience.left <= 0) and not self._twin(session)
+            if gives_up or self.options.cancellation.requested:
                 raise AlreadyRunning(f"{self.plan.scenario_id} is running already on {self.plan.profile}.")
             time.sleep(0.1)
         return lease
 
     def _open(self, lease: Lease, session: Session) -> None:
-        if self.options.due_at and has_started_since(session, self.pair, self.options.due_at):
+        if twin := self._twin(session):
+            raise Repeated(RunRecord.model_validate(twin))
+        if self.options.due_at and run_since(session, self.pair, self.options.due_at):
             raise Superseded(f"Another process has made this run of {self.plan.scenario_id}.")
         if self.plan.scenario and not self.plan.scenario.read_only:
             self.searches = read_searches(session, self.pair)
@@ -159,6 +176,10 @@ class _Life:
         row = self.row
         row.id, row.lease_token, row.started_at = None, lease.token, self.assembly.store.now()
         row.id = save_run(session, row)
+
+    def _twin(self, session: Session) -> RunRow | None:
+        run = run_since(session, self.pair, self.options.taken_at) if self.options.taken_at else None
+        return run if run and run.prefect_flow_run_id == self.options.prefect_flow_run_id else None
 
     def _stuck_items(self) -> int:
         """At the limit the run would only fail, so it may as well see first whether they can go now."""

@@ -54,6 +54,8 @@ class RunOptions:
     prefect_flow_run_id: str | None = None
     due_at: datetime | None = None
     """If a run of the scenario has started since this time, this one does not."""
+    taken_at: datetime | None = None
+    """When a worker took the flow run. If it has had a run since, Prefect gave it to another worker too."""
     timer: Timer = field(default_factory=Timer)
 
 

@@ -236,6 +236,17 @@ def test_two_workers_share_the_work_and_killing_one_loses_nothing(canary, api, t
     eventually(lambda: not tracker.items() and not canary.leftovers())
 
 
+@pytest.mark.parametrize("seconds_apart", ["0", "0.2"], ids=["in turn", "at once"])
+def test_a_flow_run_that_two_workers_were_given_runs_once(canary, api, tracker, seconds_apart):
+    tracker.on_request = lambda kind: time.sleep(0.3)
+    command = [sys.executable, "-m", "tests.support.two_launchers", canary.path, ONE, seconds_apart]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    tracker.on_request = lambda kind: None
+    flow_run_id = done.stdout.split()[-1]
+    outcomes = [run.outcome for run in canary.runs() if run.prefect_flow_run_id == flow_run_id]
+    assert (outcomes, ended(api, flow_run_id).name) == (["passed"], "Completed")
+
+
 def test_a_flow_that_died_by_prefects_account_alone_is_a_crashed_run(canary, api):
     def crashed_flow_run(name, *tags):
         flow_id = api.send("POST", "/flows/", {"name": name}).json()["id"]
