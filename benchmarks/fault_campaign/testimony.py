@@ -25,15 +25,9 @@ def testimony(
         faults = witness.faults_between(start, end)
         if run.outcome == "passed" and (lack := _lack(witness, faults, start, end)):
             found[Count.FALSE_PASSES].append(f"{name} passed, but {lack}")
-        was_killed = run.error_class == "Crashed" and any(
-            since <= start <= until for since, until in killings
-        )
-        was_hurried = run.error_class == "TimedOut" and any(
-            since <= start <= until for since, until in witness.hurried
-        )
-        if run.outcome in ("failed", "cleanup_failed") and not (
-            faults - HARMLESS or was_killed or was_hurried
-        ):
+        excuses = {"Crashed": killings, "TimedOut": witness.hurried}.get(run.error_class, ())
+        is_excused = any(since <= start <= until for since, until in excuses)
+        if run.outcome in ("failed", "cleanup_failed") and not (faults - HARMLESS or is_excused):
             found[Count.BLAME].append(f"{name} met no fault, and ended {run.error_class}: {run.hint}")
     for earlier, later in pairwise(runs):
         if earlier.completed_at is None or later.started_at < earlier.completed_at:

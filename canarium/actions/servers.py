@@ -34,7 +34,7 @@ class Servers:
 
     def trail(self, tool: str) -> Trail:
         """Where the commands sent to the tool may have left its shell."""
-        return self._trails.get(tool) or self._trails.setdefault(tool, Trail())
+        return self._trails.setdefault(tool, Trail())
 
     def forget_trail(self, tool: str) -> None:
         self._trails.pop(tool, None)

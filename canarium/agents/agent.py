@@ -3,11 +3,12 @@
 import threading
 import time
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,7 +38,7 @@ from canarium.errors import (
 )
 from canarium.evidence.intents import IN_FLIGHT, UNUSED, IntentStatus, recover_intents
 from canarium.evidence.store import Clock, utc_now
-from canarium.guard.masking import mask_credentials, mask_reply, mask_within
+from canarium.guard.masking import mask_fully, mask_within
 from canarium.guard.taint import Taint
 from canarium.runner.assembly import Assembly
 from canarium.runner.failures import as_failure
@@ -175,7 +176,8 @@ class Agent:
             return Answer(error=failure)
         result = answer.error.result if isinstance(answer.error, ToolError) else answer.result
         if isinstance(result, ToolAnswer) and result["is_error"]:
-            answer = replace(answer, result=_masked(result, assembly.secrets))
+            masked = mask_within(result, partial(mask_fully, secrets=assembly.secrets))
+            answer = replace(answer, result=ToolAnswer(masked))
         if answer.error:
             failure = as_failure(answer.error, assembly, "", Progress())
             hint = _TIMED_OUT if failure.hint == TimedOut.hint else failure.hint
@@ -229,10 +231,6 @@ def _content(file: Path | None) -> bytes | None:
     with suppress(OSError):  # Loading the file will say what is wrong.
         return file.read_bytes() if file else None
     return None
-
-
-def _masked(error: ToolAnswer, secrets: Collection[str]) -> ToolAnswer:
-    return ToolAnswer(mask_within(error, lambda text: mask_credentials(mask_reply(text, secrets))))
 
 
 def _result(answer: Answer, *, writes: bool) -> ActionResult:

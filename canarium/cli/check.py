@@ -19,11 +19,7 @@ def command(profile: str | None, config: str | None) -> None:
 
         if problems := [problem for project in projects for problem in drift(assembly, project)]:
             raise ConfigError(*problems)
-    plans = (
-        assembly.plans((), profile) if (assembly.targets.get(profile) if profile else assembly.pairs) else ()
-    )
-    scenarios = [plan.scenario(plan.settings, assembly.config) for plan in plans if plan.scenario]
-    for warning in dict.fromkeys(line for scenario in scenarios for line in scenario.warnings()):
+    for warning in dict.fromkeys(assembly.warnings(profile)):
         click.echo(f"warning: {warning}", err=True)
     several = len(assembly.targets) > 1
     selections = [

@@ -194,7 +194,7 @@ def _settings_to_adopt(config: "Config", path: Path, ids: Sequence[str]) -> str:
         list(value) if isinstance(value := written.get(key), list) else []
         for key in ("scenario_files", "scenario_ids")
     )
-    if path.resolve() not in {file.resolve() for file in config.canary.scenario_files}:
+    if not config.canary.lists(path):
         files.append(os.path.relpath(path, config.path.parent))
     has_either = "scenario_files" in written or "scenario_ids" in written
     replacing = ", in place of any lines with these keys" if has_either else ""

@@ -124,6 +124,9 @@ class CanaryTable(Settings):
     heartbeat_url: SecretStr | None = None
     """As written, perhaps with a reference unfilled. `Config.heartbeat_url` is the checked one."""
 
+    def lists(self, scenario_file: Path) -> bool:
+        return scenario_file.resolve() in {file.resolve() for file in self.scenario_files}
+
 
 class CapabilityRule(Settings):
     """A table with a `decision`, or the decision alone."""

@@ -52,7 +52,7 @@ def survey(config: Config, brief: Brief) -> Survey:
     is_taken = brief.writes and (path.exists() or path.is_symlink())
     if is_taken and not brief.tries:
         raise exists_already(path)
-    is_adopted = path.exists() and path.resolve() in {file.resolve() for file in config.canary.scenario_files}
+    is_adopted = path.exists() and config.canary.lists(path)
     with assembly_with(config, path, is_written=is_adopted and not is_taken) as assembly:
         profiles = [assembly.target(brief.profile)] if brief.profile else list(assembly.targets)
         profile = next((name for name in profiles if tool in config.enabled_tools(name)), "")

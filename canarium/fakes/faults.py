@@ -80,6 +80,16 @@ class Kind(StrEnum):
     """Signing in, an update, or anything else that no shared fault aims at."""
 
 
+def strikes_once(faults: set[str], fault: Fault) -> bool:
+    present = fault in faults
+    faults.discard(fault)
+    return present
+
+
+def respelt(content: bytes) -> bytes:
+    return re.sub(TAG.pattern.encode(), lambda tag: tag[0].upper(), content)
+
+
 class FaultyService(Protocol):
     """What the shared fault tests need of a fake, whatever its protocol.
 
@@ -163,11 +173,6 @@ class FaultyServer(FakeServer):
         self.on_request(kind)
         return answer
 
-    def _once(self, fault: Fault) -> bool:
-        present = fault in self.faults
-        self.faults.discard(fault)
-        return present
-
     def _create(self, request: Request) -> Response | Silence:
         faults, self._has_deleted = self.faults, False
         if Fault.REFUSE_WRITE in faults:
@@ -181,9 +186,7 @@ class FaultyServer(FakeServer):
         if Fault.LATE_TWIN in faults:
             self._held.append(request)
         if Fault.RESPELL_TAG in faults:
-            request = replace(
-                request, body=re.sub(TAG.pattern.encode(), lambda m: m[0].upper(), request.body)
-            )
+            request = replace(request, body=respelt(request.body))
         if Fault.ECHO_CREDENTIAL in faults:
             echo = f"{self.secret} {base64.b64encode(self.secret.encode()).decode()} {dict(request.headers)}"
             return self.error(500, f"provider-text: bad credential {echo}")
@@ -206,9 +209,9 @@ class FaultyServer(FakeServer):
         return next((other for fault, other in instead.items() if fault in faults), answer)
 
     def _delete(self, request: Request) -> Response | Silence:
-        if self._once(Fault.DELETE_503_ONCE):
+        if strikes_once(self.faults, Fault.DELETE_503_ONCE):
             return self.error(503)
-        if self._once(Fault.DELETE_429_ONCE):
+        if strikes_once(self.faults, Fault.DELETE_429_ONCE):
             return self.error(429, retry_after=1)
         if Fault.SLOW_DELETE in self.faults:
             if any((slow.target, slow.body) == (request.target, request.body) for slow in self._slow_deletes):
@@ -218,7 +221,7 @@ class FaultyServer(FakeServer):
             return replace(self.pretend(request), status=202)
         self._has_deleted = self._is_first_read = True
         answer = self.pretend(request) if Fault.IGNORE_DELETE in self.faults else self.serve(request)
-        return Silence.DROP if self._once(Fault.DROP_AFTER_DELETE) else answer
+        return Silence.DROP if strikes_once(self.faults, Fault.DROP_AFTER_DELETE) else answer
 
     def _read(self, request: Request) -> Response:
         self._reads_left -= 1

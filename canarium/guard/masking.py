@@ -39,6 +39,11 @@ def mask_reply(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
+def mask_fully(text: str, secrets: Iterable[str]) -> str:
+    """Like `mask_reply`, and besides whatever stands where a token does."""
+    return _CREDENTIAL.sub(rf"\1{MASK}", mask_reply(text, secrets))
+
+
 def words_from(spellings: Iterable[str], text: str) -> list[str]:
     """The words of `text` that hold a part of one of these."""
     short = (s for s in spellings if len(s) < _LONGEST_SPELLING)
@@ -100,10 +105,6 @@ def _any_spelling(sign: str) -> str:
     ]
     plain = r"\\{1,8}+" if sign == "\\" else rf"\\{{0,7}}{re.escape(sign)}"
     return f"(?:(?i:{'|'.join(forms)})|{plain})"
-
-
-def mask_credentials(text: str) -> str:
-    return _CREDENTIAL.sub(rf"\1{MASK}", text)
 
 
 def _ends(text: str) -> str:

@@ -1,7 +1,7 @@
 """Config, catalog, dispatch and store, put together."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -20,7 +20,7 @@ from canarium.config.document import Config, RunSettings, load_config
 from canarium.config.settings import secrets_in
 from canarium.errors import ConfigError, did_you_mean
 from canarium.evidence.store import Clock, utc_now
-from canarium.guard.masking import mask_credentials, mask_reply
+from canarium.guard.masking import mask_fully
 from canarium.guard.screening import Guard
 from canarium.runner.names import unknown_names
 from canarium.runner.plans import Plan, make_plan
@@ -128,16 +128,14 @@ class Assembly:
         Given a target, it leaves out the others' scenarios and tools, whose secrets may not be at hand.
         """
         canary = self.config.canary
-        selected = self.selected if profile is None else self.targets[self.target(profile)]
-        tools = self.config.tools if profile is None else self.config.enabled_tools(profile)
         # Between them, these pairs bring out every value that is written, whether or not it is used.
         written = [(name, "") for name in ("", *canary.scenarios)]
         written += [(name, on) for on, t in canary.targets.items() for name in ("", *t.scenarios)]
         _all_of(
             [
-                *([partial(self.plans, (), profile)] if selected else []),
+                partial(self._selected_plans, profile),
                 *(partial(self.settings, *pair) for pair in written),
-                *(partial(self.tools.__getitem__, name) for name in tools),
+                *(partial(self.tools.__getitem__, name) for name in self._tool_names(profile)),
                 lambda: self.config.notify,
                 lambda: self.config.server,
                 lambda: self.config.heartbeat_url,
@@ -145,6 +143,18 @@ class Assembly:
                 check_tracing,
             ]
         )
+
+    def warnings(self, profile: str | None = None) -> Iterator[str]:
+        """What looks wrong in a config that has passed `check`."""
+        for plan in self._selected_plans(profile):
+            yield from plan.scenario(plan.settings, self.config).warnings() if plan.scenario else ()
+        # Not an error: `canarium login` writes one such file, and the machine that runs may have others.
+        for name in self._tool_names(profile):
+            for key, path in self.tools[name]:
+                if isinstance(path, Path) and not os.path.exists(path):  # noqa: PTH110 - it never raises.
+                    yield self.config.problem(
+                        "tools", name, key, message=f"there is no {path} on this machine."
+                    )
 
     @cached_property
     def secrets(self) -> frozenset[str]:
@@ -164,7 +174,14 @@ class Assembly:
 
     def masked(self, text: str) -> str:
         """Provider text, fit for a terminal. Anything that came from the environment or a file is hidden."""
-        return mask_credentials(mask_reply(text, self.secrets | self.config.references.values))
+        return mask_fully(text, self.secrets | self.config.references.values)
+
+    def _selected_plans(self, profile: str | None) -> list[Plan]:
+        selected = self.selected if profile is None else self.targets[self.target(profile)]
+        return self.plans((), profile) if selected else []
+
+    def _tool_names(self, profile: str | None) -> Iterable[str]:
+        return self.config.tools if profile is None else self.config.enabled_tools(self.target(profile))
 
     def _must_be_declared(self, scenario_id: str) -> None:
         if scenario_id not in self.catalog.declared:

@@ -290,6 +290,17 @@ def test_the_command_prints_the_warning_with_its_line_and_still_succeeds(canary)
     assert f"scenarios.yaml:4: scenarios.{SCENARIO}.exercise: neither `find` nor `cleanup`" in done.stderr
 
 
+@pytest.mark.slow
+def test_check_warns_of_a_tools_file_that_does_not_exist(canary):
+    harness = canary()
+    harness.document["tools"]["google"] = {"type": "google", "credentials_file": "google.json"}
+    harness.configure()
+    done = harness.command("check")
+    assert (done.returncode, "tools.google.credentials_file: there is no" in done.stderr) == (0, True)
+    (harness.folder / "google.json").touch()
+    assert harness.command("check").stderr == ""
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

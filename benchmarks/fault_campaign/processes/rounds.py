@@ -110,7 +110,9 @@ def random_rounds(services: Services, random: Random, prefect: dict[int, str]) -
 
 
 def _fault(random, witness):
-    fault = random.choice(witness.possible_faults)
+    # Six services share each common fault, and one has a quirk to itself.
+    weights = [4 if fault in witness.quirks else 1 for fault in witness.possible_faults]
+    (fault,) = random.choices(witness.possible_faults, weights)
     if fault in (Fault.OUTAGE, "rate_limited", "login_page"):
         return fault, random.randint(0, 12)
     return fault, witness.moment_for(fault) if random.random() < 0.75 else 0

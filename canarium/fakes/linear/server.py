@@ -66,9 +66,8 @@ class FakeLinear(FaultyServer):
             document = _document(body["query"])
         except GraphQLError as error:
             return _rejection(400, failure(error.message, "GRAPHQL_VALIDATION_FAILED"))
-        for _ in range(
-            2 if LinearFault.CREATE_TWICE in self.faults and self.kind(request) is Kind.CREATE else 1
-        ):
+        is_doubled = LinearFault.CREATE_TWICE in self.faults and self.kind(request) is Kind.CREATE
+        for _ in range(1 + is_doubled):
             result = execute_sync(
                 schema(), document, self.workspace.root(), variable_values=body.get("variables")
             )

@@ -13,7 +13,7 @@ from typing import Self
 
 import tomlkit
 
-from canarium.fakes.faults import TAG, Fault, FaultyServer, Kind
+from canarium.fakes.faults import TAG, Fault, FaultyServer, Kind, respelt
 from canarium.fakes.mail.certificates import server_tls
 from canarium.fakes.mail.imap import ImapServer
 from canarium.fakes.mail.smtp import Submission
@@ -122,18 +122,11 @@ class FakeBridge:
             return self.store.add(f"{head}\r\n\r\n{body}\r\n".encode(), *folders)
 
     def may_log_in(self, username: str, password: str) -> bool:
-        return (username, password) == (
-            self.username,
-            self.secret,
-        ) and MailFault.OAUTH_ONLY not in self.faults
+        is_known = (username, password) == (self.username, self.secret)
+        return is_known and MailFault.OAUTH_ONLY not in self.faults
 
     def takes_token(self, response: str) -> bool:
         return any(response == f"user={self.username}\1auth=Bearer {t}\1\1" for t in self.access_tokens)
-
-    def once(self, fault: Fault) -> bool:
-        present = fault in self.faults
-        self.faults.discard(fault)
-        return present
 
     def _may_send(self, username: str, password: str) -> bool:
         return self.may_log_in(username, password) and Fault.REFUSE_WRITE not in self.faults
@@ -156,7 +149,7 @@ class FakeBridge:
         if Fault.LATE_TWIN in faults:
             self._held.append(lambda: self._deliver(recipient, Stored(source)))
         if Fault.RESPELL_TAG in faults:
-            source = TAG.sub(lambda tag: tag[0].upper(), source.decode()).encode()
+            source = respelt(source)
         if Fault.IGNORE_WRITE in faults:
             return _ACCEPTED
         if Fault.STRANGER in faults:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from imapclient import imap_utf7  # type: ignore[import-untyped]
 
-from canarium.fakes.faults import LOGIN_PAGE, Fault, Kind
+from canarium.fakes.faults import LOGIN_PAGE, Fault, Kind, strikes_once
 from canarium.fakes.mail.store import ALL_MAIL, MailFault, Refused, Stored
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class _Session(socketserver.BaseRequestHandler):
                 self.bridge.commands.append(command)
                 status = self._perform(command, kind, words)
             self.bridge.on_request(kind)
-            if command == "UID EXPUNGE" and self.bridge.once(Fault.DROP_AFTER_DELETE):
+            if command == "UID EXPUNGE" and strikes_once(self.faults, Fault.DROP_AFTER_DELETE):
                 return
             lines, self.out = [*self.out, f"{tag} {status}".encode(), b""], []
             self.request.sendall(b"\r\n".join(lines))
@@ -115,9 +115,9 @@ class _Session(socketserver.BaseRequestHandler):
         if not handler or not (self.is_signed_in or command in _BEFORE_LOGIN):
             return "BAD Not now"
         if kind is Kind.DELETE:
-            if self.bridge.once(Fault.DELETE_503_ONCE):
+            if strikes_once(self.faults, Fault.DELETE_503_ONCE):
                 return "NO [UNAVAILABLE] Try later"
-            if self.bridge.once(Fault.DELETE_429_ONCE):
+            if strikes_once(self.faults, Fault.DELETE_429_ONCE):
                 return "NO [LIMIT] Slow down"
             self.bridge.has_deleted = self.bridge.is_first_look = True
             if Fault.IGNORE_DELETE in self.faults:
