@@ -27,7 +27,9 @@ def command(scenario_ids: tuple[str, ...], config: str | None, mcp: str | None, 
         from canarium.flows.project import FILE_NAME, write_project
 
         count = write_project(load(config), Path.cwd() / FILE_NAME)
-        click.echo(f"Wrote {count} deployments to {FILE_NAME}. Run `prefect deploy --all` here.")
+        click.echo(
+            f"Wrote {count} deployments to {FILE_NAME}. Start `canarium worker`, then run `prefect deploy --all` here."
+        )
         return
     if mcp is not None:
         from canarium.cli import draft
