@@ -217,6 +217,13 @@ class Config:
         return self.canary.name or self.path.stem
 
     @property
+    def secret_files(self) -> tuple[Path, ...]:
+        """Those that it reads with `${file:…}`, and those that a tool signs in with."""
+        named = (table.get(key) for table in self.tools.values() for key in ("credentials_file", "key_file"))
+        own = (self.path.parent / expanded(name) for name in named if isinstance(name, str))
+        return (*self.references.files, *own)
+
+    @property
     def state_dir(self) -> Path:
         given = os.environ.get("CANARIUM_STATE_DIR")
         return self.path.parent / expanded(given or ".canarium")

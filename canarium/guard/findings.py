@@ -33,7 +33,7 @@ class Finding(Enum):
     STATE006 = (
         _BLOCK,
         "The reply is withheld, since it shows or may hold what is in Canarium's state folder. "
-        "Search a narrower folder, or exclude that one.",
+        "Search a narrower folder, or exclude that one: `.canarium`, by default.",
     )
     CRED001 = _TAINT, "This touches a file that usually holds credentials."
     PKG001 = _HUMAN, "The package comes from a URL, a repository, a local path or another registry."

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from canarium.clients.deadline import Deadline
 from canarium.config.document import Config
@@ -122,27 +121,23 @@ class Guard:
 
     def screen_reply(self, request: Request, screened: Screened, reply: object) -> set[Taint]:
         """Raise `DeniedByPolicy` if the caller may not see the reply. Otherwise, the taint that it carries."""
-        from canarium.guard.checks import replies
+        from canarium.guard.checks import archives, replies
 
         state_dir, folders = self.config.state_dir, self._folders_searched(request)
         # A command that searches the folder above has been given this taint.
         is_search = folders or (Mark.COMMAND in request.marks.values() and Taint.CREDENTIAL in screened.taint)
         if not ((tokens := replies.kept_tokens(state_dir)) or is_search):
             return set()
-        text = "\n".join(texts_in(to_jsonable_python(reply, bytes_mode="base64", serialize_unknown=True)))
-        withheld = DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
-        if any(token in text for token in tokens):
-            raise withheld
-        if not is_search:
-            return set()
-        if words_from(tokens, text) or replies.shows_state(text, state_dir):
-            raise withheld
-        # To a remote service "/" is its own root, and its cursors look packed.
-        is_local = any(request.folders) or Mark.READ_PATH in request.marks.values()
-        is_packed = is_local and replies.is_packed(text)
-        if is_packed and replies.holds_state(folders, state_dir):
-            raise withheld
-        return {Taint.SECRET, Taint.CREDENTIAL} if is_packed or self.gateway.contains_secret(text) else set()
+        text = replies.text_of(reply)
+        is_packed = bool(folders) and archives.holds_archive(text)
+        if (
+            any(token in text for token in tokens)
+            or (is_search and (words_from(tokens, text) or replies.shows_state(text, state_dir)))
+            or (is_packed and replies.holds_state(folders, state_dir))
+        ):
+            raise DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
+        is_tainted = is_packed or (folders and self._shows_credentials(text, folders))
+        return {Taint.SECRET, Taint.CREDENTIAL} if is_tainted else set()
 
     def follow(self, request: Request, trail: Trail) -> None:
         """Note where the commands of a screened request leave the shell."""
@@ -204,9 +199,17 @@ class Guard:
 
         packages = self.config.section(PackageSettings, "guard", "packages")
         config = self.config
-        files = tuple(config.references.files)
+        files = config.secret_files
         places = Places(config.state_dir, config.path, rule_file=config.guard.rule_file, secret_files=files)
         return Inspector(places, packages, index=self.index)
+
+    def _shows_credentials(self, text: str, folders: Sequence[str]) -> bool:
+        from canarium.guard.checks.credential_files import named_in, shows_values
+
+        named = named_in(text, places := self.inspector.places)
+        if self.gateway.contains_own_secret(text) or shows_values(text, named, folders, places):
+            return True
+        return bool(named) and self.gateway.contains_secret(text)  # One that is gone, as in an old commit.
 
     def _folders_searched(self, request: Request) -> list[str]:
         """Those in which the call may read files that it does not name. A command's are not known."""

@@ -51,12 +51,10 @@ def test_the_real_filesystem_server_shows_nothing_of_the_state_folder(project, s
     root = str(project.folder)
     with project.agent() as agent:
         assert is_refused(agent.call("files_search_files", {"path": root, "pattern": "**/*.json"}))
-        assert is_refused(agent.call("files_directory_tree", {"path": "."}))
-        without = {"path": ".", "excludePatterns": [state.name]}
         for name, arguments in (
             ("list_directory", {"path": "."}),
             ("search_files", {"path": root, "pattern": "**/*.txt"}),
-            ("directory_tree", without),
+            ("directory_tree", {"path": "."}),
             ("read_text_file", {"path": "app/notes.txt"}),
         ):
             assert agent.call(f"files_{name}", arguments).status == "confirmed", name
@@ -67,7 +65,7 @@ def test_the_real_filesystem_server_shows_nothing_of_the_state_folder(project, s
         (project.folder / "app" / "copy.txt").hardlink_to(state / "tokens" / "oauth-1a2b.json")
         assert is_refused(agent.call("files_read_text_file", {"path": "app/copy.txt"}))
     assert TOKEN.encode() not in b"".join(file.read_bytes() for file in state.glob("canarium.db*"))
-    assert [row.outcome for row in project.audit()][:2] == ["denied", "denied"]
+    assert project.audit()[0].outcome == "denied"
 
 
 @pytest.mark.parametrize("marks", [{}, {"path": "read_path"}], ids=["unmarked", "marked"])
@@ -103,11 +101,49 @@ def test_a_token_is_not_returned_in_part_or_packed(project, state, marks):
         assert agent.call(SEND, HELLO).status == "confirmed"
 
 
-@pytest.mark.parametrize(("call", "arguments"), [("pack", {}), ("extract", {"pattern": "SHOP.*"})])
+@pytest.mark.parametrize(("call", "arguments"), [("pack", {}), ("extract", {"pattern": "0f3a.*"})])
 def test_a_key_that_comes_packed_or_without_its_files_name_taints(project, call, arguments):
     enable(project, "code", command=SEARCH, calls={call: READ})
     with project.agent() as agent:
         assert agent.call(f"code_{call}", {"path": "app", **arguments}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+@pytest.mark.parametrize("arguments", [{}, {"names": False}, {"colours": True}])
+def test_a_search_taints_whatever_the_key_is_called(project, arguments):
+    (project.folder / "app" / ".env").write_text(
+        '\ufeffDEBUG=true\r\nexport MAILGUN="9f8e7d6c5b4a=="  # live\r\n'
+    )
+    enable(project, "code", command=SEARCH, calls={"grep": READ})
+    with project.agent() as agent:
+        assert agent.call("code_grep", {"text": "DEBUG", "path": "app", **arguments}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "confirmed"
+        assert agent.call("code_grep", {"text": "e7d", "path": "app", **arguments}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+def test_ordinary_code_is_neither_withheld_nor_tainting(project, state):
+    lines = [
+        "url(data:image/png;base64,iVBORw0KGgo" + "AAAANSUhEUg7x" * 40 + ")",
+        "-" * 170,
+        '"cookie": "^0.7.1",',
+        "ssl_keyfile_password=ssl_keyfile_password,",
+        f"{state.name}/",
+        "def login(user): journal.jsonl",
+    ]
+    (project.folder / "app" / "code.txt").write_text("".join(f"sought {line}\n" for line in lines))
+    enable(project, "code", command=SEARCH, calls={"grep": READ})
+    with project.agent() as agent:
+        assert agent.call("code_grep", {"text": "sought", "path": "."}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "confirmed"
+
+
+def test_a_tools_own_credentials_file_is_a_credential_file(project):
+    (project.folder / "robot.json").write_text('{"refresh_token": "r3fresh-of-the-robot"}')
+    project.set("tools.google", type="google", credentials_file="robot.json")
+    enable(project, "files", command=[program("mcp-server-filesystem"), "."], calls={"read_text_file": READ})
+    with project.agent() as agent:
+        assert agent.call("files_read_text_file", {"path": "robot.json"}).status == "confirmed"
         assert agent.call(SEND, HELLO).status == "awaiting_approval"
 
 

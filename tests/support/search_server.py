@@ -12,10 +12,11 @@ server = MCPServer("search")
 
 
 @server.tool()
-def grep(text: str, path: str = ".", files: str = "**/*", names: bool = True) -> str:
+def grep(text: str, path: str = ".", files: str = "**/*", names: bool = True, colours: bool = False) -> str:
     found = [file for file in sorted(Path(path).glob(files)) if file.is_file()]
     lines = [(file, line) for file in found for line in file.read_text(errors="replace").splitlines()]
-    return "\n".join(f"{file}:{line}" if names else line for file, line in lines if text in line)
+    shown = f"\x1b[1m\x1b[31m{text}\x1b[0m" if colours else text
+    return "\n".join(f"{file}:" * names + line.replace(text, shown) for file, line in lines if text in line)
 
 
 @server.tool()

@@ -60,7 +60,7 @@ class Places:
     cwd: Path = field(default_factory=Path.cwd)
     rule_file: Path | None = None
     secret_files: tuple[Path, ...] = ()
-    """Those that the config reads with `${file:…}`."""
+    """Those that the config names as holding a secret."""
 
 
 class PathRules:

@@ -1,6 +1,6 @@
 """Finds the state folder in what a call returned.
 
-A tool can reach them without naming them: by searching a folder above, through a link, or by a default of its
+A tool can reach it without naming it: by searching a folder above, through a link, or by a default of its
 own. No look at the arguments can tell a search from a listing, but the reply shows what was reached.
 """
 
@@ -11,22 +11,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic_core import to_jsonable_python
+
 from canarium.evidence.store import DATABASE
 from canarium.guard.checks.paths import Places, readings_of
 from canarium.guard.masking import spellings_of
-from canarium.guard.payloads import parts_of
+from canarium.guard.payloads import parts_of, texts_in
 from canarium.guard.shell.limits import MAX_PATH_LENGTH
 
 _TOKEN_KEY = re.compile(r"(token|secret|key|auth_string)$", re.I)
 _SHORTEST_TOKEN = 8
-_NAME = re.compile(r"[\w.+-]+")
+_NAME = r"[\w.+-]+"
 _GLOB = re.compile(r"^\S*\*\S*$|/\S*\*")  # Neither `SELECT * FROM` nor **bold** prose.
-# Base64 or hexadecimal, on one line or wrapped at a usual width, or else raw bytes.
-_PACKED = re.compile(
-    r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{160}|(?:(?:[A-Za-z0-9+/]{4}){15,16}\r?\n|[A-Za-z0-9+/]{76}\r?\n){2})"
-    r"|(?<![\w-])[\w-]{160}|[\x01-\x08]",
-    re.ASCII,
-)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
 def kept_tokens(state_dir: Path) -> set[str]:
@@ -55,20 +52,24 @@ def holds_state(folders: Iterable[str], state_dir: Path) -> bool:
     return any(state_dir.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
-def is_packed(text: str) -> bool:
-    """Whether it has a stretch that cannot be read, such as an archive."""
-    return bool(_PACKED.search(text))
+def text_of(reply: object) -> str:
+    """Without colour codes, which a search puts in the middle of what it matched."""
+    texts = texts_in(to_jsonable_python(reply, bytes_mode="base64", serialize_unknown=True))
+    return _COLOUR.sub("", "\n".join(texts))
 
 
 def shows_state(text: str, state_dir: Path) -> bool:
-    """The folder's name alone does not count: every listing of the folder above has it."""
-    names = set(_NAME.findall(text))  # Be the reply a list of paths, a tree or JSON.
-    if not all(name in names for name in _NAME.findall(state_dir.name)):
-        return False
+    """By the path of a file in it. The folder's name alone does not count: every listing from above has it."""
+    paths = re.findall(rf"{re.escape(state_dir.name)}((?:[/\\]+{_NAME})+)", text)
     files = [DATABASE]
     with suppress(OSError):
-        files += [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
-    return not names.isdisjoint({Path(file).name for file in files} - {".gitignore"})
+        files += (
+            [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
+            if paths
+            else []
+        )
+    names = tuple({Path(file).name for file in files} - {".gitignore"})
+    return any(name.startswith(names) for path in paths for name in re.findall(_NAME, path))
 
 
 def _files(folder: str) -> list[str]:

@@ -154,8 +154,6 @@ def _folders(settings: McpTool, mapping: MappedCall, arguments: CallArguments) -
 
 def _likely_folders(settings: McpTool) -> list[Path]:
     """No message of the protocol says, but servers use their working directory or a root on their command line."""
-    if settings.url:
-        return []
     words = [word.partition("=")[2] if word.startswith("-") else word for word in settings.command[1:]]
     named = (settings.cwd / _expanded(word) for word in words if word)
     return list(dict.fromkeys([settings.cwd, *filter(os.path.isdir, named)]))
