@@ -31,6 +31,8 @@ class Found(_Facts):
     is_copy: bool = False
     removal: Removal = Removal.NONE
     removed_at: datetime | None = None
+    is_half_removed: bool = False
+    """Its removal takes several writes and did not end. The first may have hidden it from the search."""
 
 
 class Trail(_Facts):

@@ -42,7 +42,7 @@ from canarium.runner.search import Look, look
 from canarium.runner.verbose import show_masked
 from canarium.scenarios.contract import Scenario, Target
 from canarium.scenarios.finding import Finder
-from canarium.scenarios.forms import BLANK, FORBIDDEN, MAX_MARKS, marks_of_entries
+from canarium.scenarios.forms import FORBIDDEN, HOLLOW, MAX_MARKS, marks_of_entries
 from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.run import Run, RunState
 
@@ -230,11 +230,13 @@ class Proof:
         """The search has shown this run's item, so it works."""
         trail, search = self.ledger.trail(kind), finder.search_digest(run)
         none, had_no_first_look = set(trail.forms), search not in (trail.search, trail.first_search)
-        # With no earlier run to compare it with, a blank first look may have been a gateway's.
-        is_doubtful = BLANK in none and not self._earlier_forms(kind, search)
+        # With no earlier run to compare it with, a hollow first look may have been a gateway's.
+        is_doubtful = HOLLOW in none and not self._earlier_forms(kind, search)
         if seen.forms and (had_no_first_look or is_doubtful):
             unused = look(run, finder, new_tag())
-            if had_no_first_look or all(form.is_barren for form in unused.forms):
+            # If the search lists everything and ours is all there is, this cannot show how it says "none".
+            is_telling = all(f.is_barren for f in unused.forms) or any(f.lists_strangers for f in seen.forms)
+            if had_no_first_look or is_telling:
                 none = unused.marks
         trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
         self.leftover.credentials = self.credentials

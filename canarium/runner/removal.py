@@ -31,6 +31,10 @@ _READABLE = (
     "The search no longer lists the item, but a read by its ID still shows it as it was. "
     "Check that the cleanup deletes it, and does not only hide it."
 )
+_HALF_REMOVED = (
+    "Cleanup stopped between its steps, and `find` no longer lists the item. Make `find` list it in that state too "
+    "and run `canarium sweep`, or remove the item by hand and run `canarium leftovers forget`."
+)
 _PENDING = "The service accepted the delete and has not finished it. Sweeps will keep looking."
 
 
@@ -153,7 +157,9 @@ class Remover:
             is_gone = self.finder.is_gone(self.run, list(dict.fromkeys([*deleted.values(), *trail.sighted])))
         except NotProvenGone as error:
             return error
-        self.is_confirmed = bool(is_gone and trail.sighted)
+        self.is_confirmed = bool(is_gone and trail.sighted) and not self.finder.always_rechecks
+        if not is_gone and any(found.is_half_removed for found in trail.found.values()):
+            return NotProvenGone(_HALF_REMOVED)
         if trail.found and not is_gone and any(form.is_reshaped for form in seen.forms):
             return NotProvenGone(RESPELT)
         return NotProvenGone(_READABLE if trail.found else BLIND) if is_gone is False else None
@@ -191,7 +197,9 @@ class Remover:
             return False
         if self.run.tag in item.id:
             return True
-        if is_first and (item.was_created or (item.id in self.trail.sighted and not self._is_sweep)):
+        is_known = item.was_created or item.id in self.trail.sighted
+        is_straight_after_verify = not (self._is_sweep or self.run.state.ledger.leftover.attempts)
+        if is_first and is_known and is_straight_after_verify and not self.finder.always_rechecks:
             return True
         presence = self.finder.recheck(self.run, item.id)
         # A read that never showed the item may simply not work, so its "gone" counts for nothing.
@@ -201,7 +209,7 @@ class Remover:
         if presence is Presence.THERE:
             return True
         if is_first:
-            return presence is Presence.EDITED or item.id in listed_again()
+            return presence is Presence.EDITED or item.was_created or item.id in listed_again()
         return found.removal is Removal.SENT or self._is_sweep
 
     def _has_stalled(self, found: Found) -> bool:
@@ -213,9 +221,13 @@ class Remover:
         before, self.run.was_accepted = found.removal, False
         found.id = item.id if self.finder.reads_by_id else None
         found.removal, found.removed_at = Removal.SENT, self.run.state.ledger.now()
+        was_half_removed, calls = found.is_half_removed, len(self.run.writes)
+        found.is_half_removed |= self.finder.removes_in_steps
         try:
             self.finder.remove(self.run, given)
         except ActionError as error:
+            may_have_begun = self.finder.removes_in_steps and error.effect is Effect.UNKNOWN
+            found.is_half_removed = was_half_removed or may_have_begun or any(self.run.writes[calls:])
             is_repeat = before is not Removal.NONE
             if is_repeat and error.status == 409:
                 found.removal = Removal.ACCEPTED
@@ -224,3 +236,4 @@ class Remover:
                 raise
         else:
             found.removal = Removal.ACCEPTED if self.run.was_accepted else Removal.ACKNOWLEDGED
+            found.is_half_removed = False

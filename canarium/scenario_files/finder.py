@@ -9,10 +9,12 @@ from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
-from canarium.scenario_files.aiming import Preview, names_a_relation
+from canarium.scenario_files.aiming import deletes, names_a_relation, writes_before_delete
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
-from canarium.scenario_files.reading_back import Reader, likeness, presence_of
+from canarium.scenario_files.format import Step
+from canarium.scenario_files.previews import Preview
+from canarium.scenario_files.reading_back import Reader, likeness
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
@@ -58,12 +60,17 @@ class Kind:
         return variables([bound.step.request for bound in self.cleanup]) & self.listed
 
     @cached_property
+    def preparations(self) -> list[Step]:
+        """The steps of cleanup that change the item before the last one deletes it, such as closing an issue."""
+        return writes_before_delete([bound.step for bound in self.cleanup], {"tag", *self.listed})
+
+    @cached_property
     def needed_by_absent(self) -> set[str]:
         return variables([bound.step.written for bound in self.absent]) & self.listed
 
 
 class StepFinder(Finder):
-    """Its leftover keeps two notes for each kind: the ID that the create gave, and how verify saw the item."""
+    """Its leftover keeps two notes for each kind: the ID that the create gave, and how the item last looked."""
 
     def __init__(self, kind: Kind, located: Values, tools: Any) -> None:
         self.kind = kind
@@ -77,6 +84,8 @@ class StepFinder(Finder):
         waits = [bound.step.within for bound in (kind.find[-1], *kind.absent)]
         waits += [bound.step.within for bound in kind.find if bound.step.within]
         self.lag = max(Finder.lag if within is None else within for within in waits)
+        self.always_rechecks = bool(kind.preview) and not self.reads_by_id
+        self.removes_in_steps = bool(kind.preparations)
 
     @property
     def reads_by_id(self) -> bool:
@@ -123,22 +132,24 @@ class StepFinder(Finder):
 
     def remove(self, run: Run, item: Item) -> None:
         values = item.data
-        if self.kind.preview and not self.reads_by_id:
-            self.kind.preview.look_before_delete(run, values)
-        for bound in self.kind.cleanup:
+        *earlier, last = self.kind.cleanup
+        for bound in earlier:
             values = bound.perform(run, values)
+        if self.removes_in_steps and not any(map(deletes, self.kind.preparations)):
+            self._look_afresh(run, item)
+        last.perform(run, values)
         self._has_removed = True
 
     def recheck(self, run: Run, item_id: str) -> Presence | None:
         return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
+        if self.kind.preview and self.always_rechecks:
+            return self.kind.preview.is_gone(run, {**self._prefix, **self.located, "tag": run.tag})
+        return (self._is_absent if self.kind.absent else self._is_unreadable)(run, item_ids)
+
+    def _is_absent(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind = self.kind
-        if kind.preview and not self.reads_by_id:
-            is_there = kind.preview.shows_item(run, {**self._prefix, **self.located, "tag": run.tag})
-            return False if is_there else None
-        if not kind.absent:
-            return self._is_unreadable(run, item_ids)
         deleted = [identity.kept_in(i, run.tag) for i in item_ids if i not in self._sighted(run)]
         if any(not kind.needed_by_absent <= kept.keys() for kept in deleted):
             raise TargetChanged(
@@ -152,6 +163,14 @@ class StepFinder(Finder):
             # It may be as broken as the read with which verify failed.
             return run.was_verified or None
         return self._is_unreadable(run, item_ids)
+
+    def _look_afresh(self, run: Run, item: Item) -> None:
+        """So that what cleanup has edited is not taken for a soft delete."""
+        kind, seen = self.kind, f"seen {self.kind.name}"
+        if kind.preview and self.always_rechecks:
+            kind.preview.presence(run, item.data)
+        elif kind.reader and run.recall(seen) and (values := self._address(run, item.known_as or item.id)):
+            run.remember(seen, kind.reader.likeness_now(run, values) or run.recall(seen) or "")
 
     def _check_aim(self, run: Run, item_id: str) -> Presence | None:
         if item_id not in self._latest:
@@ -169,7 +188,7 @@ class StepFinder(Finder):
         if self.kind.reader is None or values is None:
             return None
         as_it_was = run.recall(f"seen {self.kind.name}")
-        presence = presence_of(self.kind.reader.bound, run, values, as_it_was)
+        presence = self.kind.reader.presence(run, values, as_it_was)
         # Verify may have failed because this very read is broken, and then its "gone" says nothing.
         return presence if as_it_was or presence not in (Presence.GONE, Presence.WITHHELD) else None
 

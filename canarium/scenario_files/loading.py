@@ -14,10 +14,10 @@ from canarium.config.document import Config
 from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
 from canarium.errors import ConfigError
-from canarium.scenario_files.aiming import preview_of
 from canarium.scenario_files.checks import scenario_problems
 from canarium.scenario_files.format import Definition, ScenarioFile, Step
 from canarium.scenario_files.handlers import StepArguments, handle
+from canarium.scenario_files.previews import preview_of
 from canarium.scenario_files.scenario import StepScenario
 from canarium.scenario_files.step_checks import Problems
 from canarium.scenario_files.steps import BoundStep

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from canarium.digests import digest
-from canarium.errors import ActionError, ProviderError, UnexpectedReply, VerificationFailed
+from canarium.errors import (
+    ActionError,
+    LeaseLost,
+    ProviderError,
+    TimedOut,
+    UnexpectedReply,
+    VerificationFailed,
+)
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.replies import is_empty, shown
@@ -18,7 +25,11 @@ from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, result_form, says_not_found
 from canarium.scenarios.run import Run
 
-_STATE_KEY = re.compile(r"delet|remov|archiv|trash|destroy|discard|cancel|state|status|active|enabled", re.I)
+_STATE_KEY = re.compile(
+    r"delet|(\b|_|is)del(\b|_|flag)|remov|archiv|trash|destroy|discard|cancel"
+    r"|state|status|active|enabled|visible|hidden",
+    re.I,
+)
 _VARYING = re.compile(r"\S*\d\S*")
 _CANNOT_ANSWER = re.compile(r"expired|unauthori|unauthenticated|rate.?limit|timed? ?out|unavailable", re.I)
 
@@ -33,32 +44,46 @@ class Reader:
     from_listing: Mapping[str, str]
     """For each of those, the capture of `find` that means the same, if one does."""
 
-
-def presence_of(bound: BoundStep, run: Run, values: Values, as_it_was: str | None) -> Presence:
-    for is_last in (False, True):
+    def likeness_now(self, run: Run, values: Values) -> str | None:
+        """None unless the reply shows the item, though it need not be as verify expects."""
         heard: list[Exchange] = []
         try:
-            bound.perform(run, values, heard.append)
-        except ActionError as error:
-            if not (error.mismatch and heard):
-                if not _denies_the_item(error):
-                    raise
-                run.state.log.excuse()
-                # Some services answer 500 for an ID that they lack. A passing fault does not repeat.
-                if error.status == 500 and not is_last:
-                    continue
-                return Presence.GONE if says_not_found(error) else Presence.WITHHELD
-        break
-    data = heard[0].data
-    if likeness(data, run.tag) == as_it_was:
-        return Presence.THERE
-    if result_form(data).alarms or is_empty(data):
-        if _CANNOT_ANSWER.search(shown(data)):
-            raise UnexpectedReply("A read of the item by its ID got an error message.", detail=shown(data))
-        return Presence.WITHHELD
-    if holds_tag(shown(data), run.tag):
-        return Presence.EDITED if as_it_was else Presence.THERE
-    return Presence.CHANGED
+            self.bound.perform(run, values, heard.append)
+        except (LeaseLost, TimedOut):
+            raise
+        except ActionError:
+            run.state.log.excuse()
+        return (
+            likeness(heard[0].data, run.tag) if heard and holds_tag(shown(heard[0].data), run.tag) else None
+        )
+
+    def presence(self, run: Run, values: Values, as_it_was: str | None) -> Presence:
+        for is_last in (False, True):
+            heard: list[Exchange] = []
+            try:
+                self.bound.perform(run, values, heard.append)
+            except ActionError as error:
+                if not (error.mismatch and heard):
+                    if not _denies_the_item(error):
+                        raise
+                    run.state.log.excuse()
+                    # Some services answer 500 for an ID that they lack. A passing fault does not repeat.
+                    if error.status == 500 and not is_last:
+                        continue
+                    return Presence.GONE if says_not_found(error) else Presence.WITHHELD
+            break
+        data = heard[0].data
+        if likeness(data, run.tag) == as_it_was:
+            return Presence.THERE
+        if result_form(data).alarms or is_empty(data):
+            if _CANNOT_ANSWER.search(shown(data)):
+                raise UnexpectedReply(
+                    "A read of the item by its ID got an error message.", detail=shown(data)
+                )
+            return Presence.WITHHELD
+        if holds_tag(shown(data), run.tag):
+            return Presence.EDITED if as_it_was else Presence.THERE
+        return Presence.CHANGED
 
 
 def reader_of(

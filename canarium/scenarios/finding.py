@@ -20,7 +20,7 @@ class Item:
     known_as: str | None = None
     """The ID that `run.sighted` was given for it, if that was another."""
     was_created: bool = False
-    """The create's own reply gave this ID, so it needs no second look before its delete."""
+    """The create's own reply gave this ID, so it needs no second listing before its delete."""
 
 
 class Presence(Enum):
@@ -42,6 +42,10 @@ class Finder:
 
     lag: float = 3
     """How many seconds the search may take to show a change."""
+    always_rechecks: bool = False
+    """Whether `recheck` comes before every delete, since verify has not read the item by its ID."""
+    removes_in_steps: bool = False
+    """Whether `remove` changes the item before deleting it. A kill between the two is then on record."""
 
     def find(self, run: Run) -> Iterable[Any]:
         """Every item that carries exactly `run.tag`, from all pages. Raise if the answer proves nothing.

@@ -58,9 +58,13 @@ class Form:
         """It lists nobody's items."""
         return _BARREN in self.marks
 
+    @property
+    def lists_strangers(self) -> bool:
+        return bool(self.marks) and self.marks.isdisjoint({_ALONE, _BARREN})
 
-BLANK = digest("text")
-"""The mark of a reply with nothing in it."""
+
+HOLLOW = "hollow"
+"""The mark of an empty body or `{}`, which a gateway may send as well as a service."""
 FORBIDDEN = Form(frozenset({"forbidden"}))
 """The service refused a read by the tag, as some do for whatever does not exist."""
 MISSING = Form(frozenset({"missing", _BARREN}))
@@ -106,6 +110,7 @@ def listing_form(
         )  # As MCP wraps text.
     # Entries that an expression has cut out of text have the right keys whatever the text says.
     is_text = isinstance(data, str)
+    is_blank = is_text and not data.strip()
     is_recognised = (
         not is_text
         and isinstance(where, dict)
@@ -118,6 +123,8 @@ def listing_form(
         marks.add(_BARREN)
     elif matched and not others:
         marks.add(_ALONE)
+    if is_blank or data == {}:
+        marks.add(HOLLOW)
     is_one_message = isinstance(data, dict) or (isinstance(data, str) and "\n" not in data.strip())
     return Form(
         frozenset(marks),
@@ -125,7 +132,7 @@ def listing_form(
         is_recognised=is_recognised,
         is_reshaped=has_list and any(_is_reshaped(entry, where, tag) for entry in others),
         is_bare=not entries and (isinstance(data, dict) or not data),
-        is_blank=is_text and not data.strip(),
+        is_blank=is_blank,
         is_error=bool(alarms)
         and is_one_message
         and not (has_list or matched or is_recognised or _NOT_FOUND.search(str(data)[:2000])),
@@ -155,7 +162,7 @@ def is_working(form: Form, known: Collection[str]) -> bool:
     """`known` holds the marks of this search's answers at times when it worked."""
     if not form.alarms <= set(known):
         return False
-    if form.is_recognised or any(mark in known for mark in form.marks - {_BARREN, _ALONE}):
+    if form.is_recognised or any(mark in known for mark in form.marks - {_BARREN, _ALONE, HOLLOW}):
         return True
     # Some services leave an empty list out. If every answer so far had entries, that is new, and no fault.
     return form.is_bare and _ALONE in known and _BARREN not in known

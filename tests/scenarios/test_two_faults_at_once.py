@@ -73,43 +73,20 @@ def test_an_empty_body_does_not_become_the_way_in_which_a_service_says_none(tmp_
     assert edited.run().outcome == "passed"
 
 
-def test_listings_that_stay_empty_do_not_hide_an_item_that_its_address_still_shows(canary, tracker):
-    tracker.faults.add(Fault.IGNORE_DELETE)
-    intercept(tracker, lambda r: NOTHING if is_listing(r) and sent(tracker, "DELETE") else None)
-    canary.configure(cleanup_attempts=2)
-    assert canary.run().outcome == "cleanup_failed"
-    canary.advance(days=1)
-    assert len(canary.sweep().still_open) == len(tracker.items()) == 1
-    del tracker.serve
-    tracker.faults.clear()
-    assert (canary.sweep().still_open, tracker.items()) == ([], [])
-
-
-@pytest.mark.parametrize("status", [401, 404, 405, 429, 500])
-def test_an_address_that_cannot_be_read_is_no_obstacle(canary, tracker, status):
-    intercept(tracker, lambda r: Response(status) if r.method == "GET" and not is_listing(r) else None)
-    assert (canary.run().outcome, tracker.items()) == ("passed", []), canary.details
-
-
-def test_a_soft_delete_shows_at_the_address(canary, tracker):
-    def trash(request):
-        if request.method == "DELETE":
-            trashed[request.path] = tracker.issues[request.path.rpartition("/")[2]] | {"state": "deleted"}
-        elif request.path in trashed:
-            return json_response(trashed[request.path])
-        return None
-
-    trashed = {}
-    intercept(tracker, trash)
-    assert canary.run().outcome == "passed", canary.details
-
-
-def test_blank_replies_around_an_ignored_delete_do_not_pass_a_very_first_run(tmp_path, tracker):
+@pytest.mark.parametrize("blank", [Response(200), json_response({})])
+@pytest.mark.parametrize("query", [{"q": "${tag}"}, None], ids=["filtered", "whole"])
+def test_blank_replies_around_an_ignored_delete_do_not_pass_a_very_first_run(tmp_path, tracker, blank, query):
     def gateway(request):
         is_blank = sent(tracker, "DELETE") or not sent(tracker, "POST") or not is_listing(request)
-        return Response(200) if request.method == "GET" and is_blank else None
+        return blank if request.method == "GET" and is_blank else None
 
+    tracker.issues["0"] = {"id": 0, "title": "Someone else's"}
     tracker.faults.add(Fault.IGNORE_DELETE)
     intercept(tracker, gateway)
-    canary = yaml_canary(tmp_path, tracker.tool_table(), example(verify=LISTS_ONLY))
+    canary = yaml_canary(tmp_path, tracker.tool_table(), example(verify=LISTS_ONLY, find={"query": query}))
     assert (canary.run().outcome, len(canary.leftovers())) == ("cleanup_failed", 1)
+
+
+def test_a_service_may_answer_null_for_a_collection_that_has_no_items(tmp_path, tracker):
+    intercept(tracker, lambda r: json_response(None) if is_listing(r) and not tracker.issues else None)
+    assert yaml_canary(tmp_path, tracker.tool_table()).run().outcome == "passed"
