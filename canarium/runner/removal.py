@@ -221,13 +221,12 @@ class Remover:
         before, self.run.was_accepted = found.removal, False
         found.id = item.id if self.finder.reads_by_id else None
         found.removal, found.removed_at = Removal.SENT, self.run.state.ledger.now()
-        was_half_removed, calls = found.is_half_removed, len(self.run.writes)
-        found.is_half_removed |= self.finder.removes_in_steps
+        in_steps, calls = self.finder.removes_in_steps, len(self.run.writes)
+        found.is_half_removed |= bool(in_steps)
         try:
             self.finder.remove(self.run, given)
         except ActionError as error:
-            may_have_begun = self.finder.removes_in_steps and error.effect is Effect.UNKNOWN
-            found.is_half_removed = was_half_removed or may_have_begun or any(self.run.writes[calls:])
+            found.is_half_removed |= in_steps is None and any(self.run.writes[calls:])
             is_repeat = before is not Removal.NONE
             if is_repeat and error.status == 409:
                 found.removal = Removal.ACCEPTED

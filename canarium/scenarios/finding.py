@@ -44,8 +44,8 @@ class Finder:
     """How many seconds the search may take to show a change."""
     always_rechecks: bool = False
     """Whether `recheck` comes before every delete, since verify has not read the item by its ID."""
-    removes_in_steps: bool = False
-    """Whether `remove` changes the item before deleting it. A kill between the two is then on record."""
+    removes_in_steps: bool | None = None
+    """Whether `remove` changes the item before deleting it. With None, that is learnt only when it fails halfway."""
 
     def find(self, run: Run) -> Iterable[Any]:
         """Every item that carries exactly `run.tag`, from all pages. Raise if the answer proves nothing.
