@@ -16,6 +16,7 @@ _RELATED_ID = re.compile(
 )
 DELETES = re.compile(r"delete|remove|destroy|purge", re.IGNORECASE)
 """A service that has the verb in the address may act on it whatever the method."""
+_READING_CALL = re.compile(r"(^|[\W_])(get|read|list|search|find|open|fetch|show|view)", re.IGNORECASE)
 
 
 def writes_before_delete(cleanup: Sequence[Step], ids: Collection[str]) -> list[Step]:
@@ -25,12 +26,14 @@ def writes_before_delete(cleanup: Sequence[Step], ids: Collection[str]) -> list[
     def is_aimed(step: Step) -> bool:
         return not variables(step.request).isdisjoint(ids)
 
-    writes = [step for step in earlier if is_aimed(step) and not step.only_reads]
+    writes = [s for s in earlier if is_aimed(s) and not (s.only_reads or _READING_CALL.search(s.call or ""))]
     return writes if deletes(last) and is_aimed(last) else []
 
 
 def deletes(step: Step) -> bool:
-    return step.method == "DELETE" or bool(DELETES.search(shown([step.path, step.call, step.run])))
+    """GraphQL and JSON-RPC have the verb in the body."""
+    named = shown([step.path, step.call, step.run, step.request.get("json")])
+    return step.method == "DELETE" or bool(DELETES.search(named))
 
 
 def names_a_relation(entry: Any, sources: Mapping[str, str], values: Values, tag: str) -> bool:

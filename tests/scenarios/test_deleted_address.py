@@ -5,6 +5,8 @@ import pytest
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, Silence, json_response
 from canarium.fakes.tracker import FakeTracker
+from canarium.scenario_files.aiming import writes_before_delete
+from canarium.scenario_files.format import Step
 from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
 
 LISTS_ONLY = {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"} | {
@@ -123,6 +125,21 @@ def test_a_cleanup_that_stops_after_hiding_the_item_keeps_it_on_record(canary, t
     del tracker.serve
     intercept(tracker, lambda r: Response(204) if r.method == "PATCH" else None)
     assert (harness.sweep().still_open, tracker.items()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "count"),
+    [
+        ({"call": "close_issue"}, {"call": "delete_issue"}, 1),
+        ({"call": "get_issue"}, {"call": "delete_issue"}, 0),
+        ({"call": "delete_issue"}, {"call": "notify"}, 0),
+        ({"post": "/", "json": "issueArchive(${id})"}, {"post": "/", "json": "issueDelete(${id})"}, 1),
+    ],
+)
+def test_which_cleanups_change_the_item_before_deleting_it(first, last, count):
+    by_id = {"with": {"id": "${id}"}}
+    steps = [Step.model_validate({"tool": "t"} | s | (by_id if "call" in s else {})) for s in (first, last)]
+    assert len(writes_before_delete(steps, {"id"})) == count
 
 
 @pytest.mark.parametrize(("verify", "failed_looks"), [(LISTS_ONLY, 0), ({}, 1), ({}, 2)])
