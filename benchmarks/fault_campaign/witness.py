@@ -8,7 +8,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from canarium.fakes.caldav import CalDavProxy
 from canarium.fakes.faults import TAG, Fault, FaultyServer, Kind
+from canarium.fakes.google.mcp import FakeGoogleMcp
 from canarium.fakes.tracker import FakeTracker
 from tests.support import trackers
 
@@ -97,8 +99,9 @@ class Witness:
         """How often each write arrived. Counted as requests, because a server may hide a repeat."""
         if (bodies := getattr(self.fake, "submitted", None)) is None:
             creates = (r for r in self.fake.requests if self.fake.kind(r) is Kind.CREATE)
-            # CalDAV has a client repeat a PUT where a redirect says.
-            bodies = [r.body for r in creates if not (r.method == "PUT" and r.path.startswith("/moved/"))]
+            # A client of CalDAV or MCP sends its request on to where a 307 says, which has stored nothing.
+            follows = isinstance(self.fake, CalDavProxy | FakeGoogleMcp)
+            bodies = [r.body for r in creates if not (follows and r.path.startswith("/moved/"))]
         return Counter(WRITE.search(body.decode())[0] for body in bodies)
 
     def _switch_on(self):

@@ -91,10 +91,12 @@ def sweep(assembly: Assembly, options: SweepOptions | None = None, *, skip: Coll
 
 def _comes_back(store: Store, options: SweepOptions) -> bool:
     """A restart of PostgreSQL is worth no notice, and the next sweep does what this one could not."""
-    with suppress(StoreError):
-        patiently(partial(probe_store, store), Deadline(60, options.cancellation, options.timer))
-        return True
-    return False
+    try:
+        with suppress(Cancelled):  # The next sweep can tell.
+            patiently(partial(probe_store, store), Deadline(60, options.cancellation, options.timer))
+    except StoreError:
+        return False
+    return True
 
 
 def _sweep_all(assembly: Assembly, options: SweepOptions, skip: Collection[Pair]) -> Swept:

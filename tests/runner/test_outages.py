@@ -9,10 +9,12 @@ import psycopg
 import pytest
 from sqlmodel import update
 
+from canarium.clients.deadline import Cancellation
 from canarium.errors import StoreError
 from canarium.evidence import leases
 from canarium.evidence import store as store_module
 from canarium.evidence.lease_tables import LeaseRow
+from canarium.runner.sweep import SweepOptions, sweep
 from tests.support.cables import Cable
 from tests.support.shelf import Shelf
 
@@ -80,6 +82,17 @@ def test_a_sweep_that_meets_a_short_gap_tells_nobody(behind_a_cable, receiver):
     with pytest.raises(StoreError):
         canary.sweep()
     assert kinds(receiver) == ["store trouble"]
+
+
+@pytest.mark.slow
+@on_postgresql
+def test_a_sweep_that_is_cancelled_during_a_gap_ends_with_the_stores_error(behind_a_cable, receiver):
+    canary, cable = behind_a_cable
+    cable.cut()
+    (cancellation := Cancellation()).cancel()
+    with canary.assembly() as assembly, pytest.raises(StoreError):
+        sweep(assembly, SweepOptions(cancellation))
+    assert receiver.notices == []
 
 
 @pytest.mark.slow
