@@ -124,12 +124,12 @@ class Guard:
         from canarium.guard.checks import archives, replies
 
         state_dir, folders = self.config.state_dir, self._folders_searched(request)
-        # A command that searches the folder above has been given this taint.
-        is_search = folders or (Mark.COMMAND in request.marks.values() and Taint.CREDENTIAL in screened.taint)
-        if not ((tokens := replies.kept_tokens(state_dir)) or is_search):
+        if not ((tokens := replies.kept_tokens(state_dir)) or folders):
             return set()
         text = replies.text_of(reply)
-        is_packed = bool(folders) and archives.holds_archive(text)
+        # A command that searches the folder above the state folder has been given this taint.
+        is_search = Taint.CREDENTIAL in screened.taint if Mark.COMMAND in request.marks.values() else folders
+        is_packed = bool(is_search) and archives.holds_archive(text)
         if (
             any(token in text for token in tokens)
             or (is_search and (words_from(tokens, text) or replies.shows_state(text, state_dir)))
@@ -212,14 +212,13 @@ class Guard:
         return bool(named) and self.gateway.contains_secret(text)  # One that is gone, as in an old commit.
 
     def _folders_searched(self, request: Request) -> list[str]:
-        """Those in which the call may read files that it does not name. A command's are not known."""
+        """Those in which the call may read files that it does not name."""
         from canarium.guard.checks.replies import folders_among
 
         values, marks = request.values, request.marks
-        if Mark.COMMAND in marks.values():
-            return []
         paths = [value for name, value in values.items() if marks.get(name, Mark.READ_PATH) == Mark.READ_PATH]
-        if any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH):
+        is_left_out = any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH)
+        if is_left_out or Mark.COMMAND in marks.values():
             paths.append(".")  # The tool then starts where it likes.
         return folders_among(texts_in(paths), [*request.folders, *request.left_in], self.inspector.places)
 

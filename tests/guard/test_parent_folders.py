@@ -122,6 +122,14 @@ def test_a_search_taints_whatever_the_key_is_called(project, arguments):
         assert agent.call(SEND, HELLO).status == "awaiting_approval"
 
 
+def test_a_commands_output_taints_if_it_holds_a_value_of_a_credential_file(project):
+    enable(project, "code", command=SEARCH, calls={"grep": {"access": "read", "marks": {"text": "command"}}})
+    with project.agent() as agent:
+        for text, status in (("milk", "confirmed"), ("SHOP", "awaiting_approval")):
+            assert agent.call("code_grep", {"text": text, "path": "app"}).status == "confirmed"
+            assert agent.call(SEND, HELLO).status == status
+
+
 def test_ordinary_code_is_neither_withheld_nor_tainting(project, state):
     lines = [
         "url(data:image/png;base64,iVBORw0KGgo" + "AAAANSUhEUg7x" * 40 + ")",
