@@ -123,7 +123,7 @@ def test_a_search_taints_whatever_the_key_is_called(project, arguments):
 
 
 def test_a_commands_output_taints_if_it_holds_a_value_of_a_credential_file(project):
-    enable(project, "code", command=SEARCH, calls={"grep": {"access": "read", "marks": {"text": "command"}}})
+    enable(project, "code", command=SEARCH, calls={"grep": {"access": "write", "marks": {"text": "command"}}})
     with project.agent() as agent:
         for text, status in (("milk", "confirmed"), ("SHOP", "awaiting_approval")):
             assert agent.call("code_grep", {"text": text, "path": "app"}).status == "confirmed"
