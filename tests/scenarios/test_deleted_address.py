@@ -7,13 +7,8 @@ from canarium.fakes.server import Response, Silence, json_response
 from canarium.fakes.tracker import FakeTracker
 from canarium.scenario_files.aiming import writes_before_delete
 from canarium.scenario_files.format import Step
-from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
+from tests.support.trackers import LISTS_ONLY, NOTHING, example, intercept, is_listing, sent, yaml_canary
 
-LISTS_ONLY = {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"} | {
-    "expect": None,
-    "where": {"title": "${tag}"},
-}
-NOTHING = json_response({"issues": [], "next_url": None})
 STRANGER = {"id": 1, "title": "Payroll is down"}
 
 

@@ -7,9 +7,8 @@ import pytest
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
 from canarium.fakes.tracker import FakeTracker
-from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
+from tests.support.trackers import NOTHING, example, intercept, is_listing, sent, yaml_canary
 
-NOTHING = json_response({"issues": [], "next_url": None})
 NEVER_BY_ID = {
     "exercise": {"capture": None},
     "verify": {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"}

@@ -4,11 +4,7 @@ import pytest
 
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
-from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
-
-BY_LISTING = {"get": "/issues", "query": {"q": "${tag}"}, "each": "issues"}
-LISTS_ONLY = BY_LISTING | {"expect": None, "where": {"title": "${tag}"}}
-NOTHING = json_response({"issues": [], "next_url": None})
+from tests.support.trackers import LISTS_ONLY, NOTHING, example, intercept, is_listing, sent, yaml_canary
 
 
 @pytest.fixture

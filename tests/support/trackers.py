@@ -2,11 +2,21 @@
 
 import yaml
 
+from canarium.fakes.server import json_response
 from canarium.testing import Harness
 from tests.support.programs import ROOT
 
 EXAMPLE = ROOT / "examples" / "http" / "scenarios.yaml"
 SCENARIO = "tracker.round.trip"
+NOTHING = json_response({"issues": [], "next_url": None})
+LISTS_ONLY = {
+    "get": "/issues",
+    "query": {"q": "${tag}"},
+    "each": "issues",
+    "expect": None,
+    "where": {"title": "${tag}"},
+}
+"""As `verify`, it leaves the scenario no read by ID."""
 AWKWARD = "a\"b\\ <c>&d=é, 'e'"
 
 

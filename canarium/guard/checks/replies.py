@@ -49,7 +49,8 @@ def folders_among(texts: Iterable[str], folders: Sequence[Path | None], places: 
 
 
 def holds_state(folders: Iterable[str], state_dir: Path) -> bool:
-    return any(state_dir.resolve().is_relative_to(Path(folder).resolve()) for folder in folders)
+    state = state_dir.resolve()
+    return any(state.is_relative_to(Path(folder).resolve()) for folder in folders)
 
 
 def text_of(reply: object) -> str:
@@ -60,14 +61,11 @@ def text_of(reply: object) -> str:
 
 def shows_state(text: str, state_dir: Path) -> bool:
     """By the path of a file in it. The folder's name alone does not count: every listing from above has it."""
-    paths = re.findall(rf"{re.escape(state_dir.name)}((?:[/\\]+{_NAME})+)", text)
+    if not (paths := re.findall(rf"{re.escape(state_dir.name)}((?:[/\\]+{_NAME})+)", text)):
+        return False
     files = [DATABASE]
     with suppress(OSError):
-        files += (
-            [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
-            if paths
-            else []
-        )
+        files += [file for folder in (state_dir, *state_dir.iterdir()) for file in _files(str(folder))]
     names = tuple({Path(file).name for file in files} - {".gitignore"})
     return any(name.startswith(names) for path in paths for name in re.findall(_NAME, path))
 
