@@ -117,16 +117,21 @@ class HttpClient:
         """What the servers have set, and later requests will carry."""
         return {c.name: c.value or "" for pool in self._pools.values() for c in pool.cookies.jar}
 
-    def request(self, method: str, url: str | httpx.URL, **options: Any) -> Reply:
+    def request(
+        self, method: str, url: str | httpx.URL, *, within: float | None = None, **options: Any
+    ) -> Reply:
         """Send one request, with httpx's keyword options. Any status is returned; see `Reply.ok`."""
-        with self._sockets.until(self._deadline):
+        deadline = self._deadline if within is None else self._deadline.within(within)
+        if self._sockets.were_cut:  # By an earlier request's `within`.
+            self._sockets = Sockets()
+        with self._sockets.until(deadline):
             try:
                 # A cache's answer says nothing of the service. A POST may be a read; S3 would store a PUT's header.
                 if method.upper() != "PUT" and "cache-control" not in self._headers:
                     options["headers"] = headers = httpx.Headers(options.get("headers"))
                     headers.setdefault("cache-control", "no-cache")
                 pool = self._pool(url := httpx.URL(url))
-                with pool.stream(method, url, timeout=self._deadline.remaining(), **options) as response:
+                with pool.stream(method, url, timeout=deadline.remaining(), **options) as response:
                     note_answer(response.status_code, response.headers)
                     require_origin(response.headers)
                     return Reply(response.status_code, response.headers, self._read(response))

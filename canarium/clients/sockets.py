@@ -24,7 +24,7 @@ class Sockets:
 
     def __init__(self) -> None:
         self._opened: list[ref[socket.socket]] = []
-        self._cut = False
+        self.were_cut = False
 
     @contextmanager
     def until(self, deadline: Deadline) -> Iterator[None]:
@@ -43,7 +43,7 @@ class Sockets:
         deadline.remaining()
 
     def _shut_down(self) -> None:
-        self._cut = True
+        self.were_cut = True
         for reference in list(self._opened):
             if (opened := reference()) is not None:
                 with suppress(OSError):
@@ -94,7 +94,7 @@ def _noting(initialise: Any) -> Any:
         initialise(opened, *arguments, **options)
         for sockets in _active.get():
             sockets._opened.append(ref(opened))
-            if sockets._cut:
+            if sockets.were_cut:
                 # Libraries that resend after a dropped connection must not get a new one.
                 opened.close()
                 raise TimeoutError

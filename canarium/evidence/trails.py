@@ -109,5 +109,7 @@ class Searches(_Facts):
 
     controls: dict[str, Control] = Field(default_factory=dict)
     recent: list[ClosedTag] = Field(default_factory=list)
+    denials: dict[str, str] = Field(default_factory=dict)
+    """By kind, the failure with which a read by ID says "none". Empty if it says so plainly, as with a 404."""
     steady_target: str = ""
     """A target that `locate` gave twice in a row."""

@@ -42,7 +42,7 @@ from canarium.runner.search import Look, look
 from canarium.runner.verbose import show_masked
 from canarium.scenarios.contract import Scenario, Target
 from canarium.scenarios.finding import Finder
-from canarium.scenarios.forms import FORBIDDEN, HOLLOW, MAX_MARKS, marks_of_entries
+from canarium.scenarios.forms import FORBIDDEN, HOLLOW, MAX_MARKS, VOID, marks_of_entries
 from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.run import Run, RunState
 
@@ -103,7 +103,7 @@ class Proof:
         self.state = RunState(
             ids, scenario.read_only, assembly.dispatcher, caller, plan.tool, plan.tools, ledger
         )
-        self.state.vars = plan.run_settings.vars
+        self.state.vars, self.state.denials = plan.run_settings.vars, searches.denials
         self.state.show = (
             partial(show_masked, assembly, plan.scenario_id, progress) if progress.is_verbose else None
         )
@@ -232,12 +232,17 @@ class Proof:
         none, had_no_first_look = set(trail.forms), search not in (trail.search, trail.first_search)
         # With no earlier run to compare it with, a hollow first look may have been a gateway's.
         is_doubtful = HOLLOW in none and not self._earlier_forms(kind, search)
-        if seen.forms and (had_no_first_look or is_doubtful):
+        lists_text = any(form.is_text and not form.is_barren for form in seen.forms)
+        vouched = {VOID} if lists_text or not seen.forms else set()
+        if seen.forms and (had_no_first_look or is_doubtful or VOID in none - vouched):
             unused = look(run, finder, new_tag())
             # If the search lists everything and ours is all there is, this cannot show how it says "none".
             is_telling = all(f.is_barren for f in unused.forms) or any(f.lists_strangers for f in seen.forms)
             if had_no_first_look or is_telling:
                 none = unused.marks
+            vouched |= unused.marks
+        # An empty 200 is no JSON, so it stands for "none" only if it also comes while the search is seen to work.
+        none = none - {VOID} | {VOID} & vouched
         trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
         self.leftover.credentials = self.credentials
         if not self._is_sweep and trail.items_found and not trail.unmatched:

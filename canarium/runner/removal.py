@@ -14,7 +14,7 @@ from canarium.evidence.trails import Found, Removal, Trail
 from canarium.runner.closing import BLIND, RESPELT
 from canarium.runner.search import Look, look
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import says_not_found
+from canarium.scenarios.forms import VOID, says_not_found
 from canarium.scenarios.run import Run
 
 MAX_ROUNDS = 5
@@ -34,6 +34,10 @@ _READABLE = (
 _HALF_REMOVED = (
     "Cleanup stopped between its steps, and `find` no longer lists the item. Make `find` list it in that state too "
     "and run `canarium sweep`, or remove the item by hand and run `canarium leftovers forget`."
+)
+_VOID = (
+    "The search answered 200 without a body, which proves nothing. Look for a broken gateway. If the service does "
+    "say 'none' that way, have `find` ask for the tag, or add an `absent` step."
 )
 _PENDING = "The service accepted the delete and has not finished it. Sweeps will keep looking."
 
@@ -160,6 +164,8 @@ class Remover:
         self.is_confirmed = bool(is_gone and trail.sighted) and not self.finder.always_rechecks
         if not is_gone and any(found.is_half_removed for found in trail.found.values()):
             return NotProvenGone(_HALF_REMOVED)
+        if trail.found and is_gone is None and not trail.is_emptied and VOID in seen.marks - {*trail.forms}:
+            return NotProvenGone(_VOID)
         if trail.found and not is_gone and any(form.is_reshaped for form in seen.forms):
             return NotProvenGone(RESPELT)
         return NotProvenGone(_READABLE if trail.found else BLIND) if is_gone is False else None

@@ -9,6 +9,8 @@ from typing import Any
 class Exchange:
     step: str
     """Such as `verify` or `exercise[1]`."""
+    patience: float | None = None
+    """Seconds after which an HTTP request is given up, before the run's deadline."""
     request: str = ""
     """Filled in. For HTTP: the method and the path, the step's own headers, and the body."""
     url: str | None = None

@@ -9,6 +9,7 @@ from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
+from canarium.scenario_files.addresses import Address
 from canarium.scenario_files.aiming import deletes, names_a_relation, writes_before_delete
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
@@ -19,7 +20,7 @@ from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import FORBIDDEN, MISSING, Form, listing_form, missing_form
+from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, listing_form, missing_form
 from canarium.scenarios.run import Run
 
 
@@ -41,7 +42,14 @@ class Kind:
 
     @cached_property
     def preview(self) -> Preview | None:
-        return Preview(self.address, self.listed) if self.address else None
+        if (bound := self.address) is None:
+            return None
+        return Preview(Address(bound, self.name, frozenset(variables(bound.step.request) & self.listed)))
+
+    @cached_property
+    def witness(self) -> Preview | None:
+        """The preview, if nothing else reads the item by its ID."""
+        return None if self.reader or self.absent else self.preview
 
     @cached_property
     def listed(self) -> set[str]:
@@ -79,17 +87,18 @@ class StepFinder(Finder):
         self._has_removed = False
         self._search_digest = ""
         self._prefix: Values = {}
+        self._previewed: set[str] = set()
         self._latest: dict[str, tuple[Item, Any]] = {}
         """What the last look found: each item and its entry in the listing, by ID."""
         waits = [bound.step.within for bound in (kind.find[-1], *kind.absent)]
         waits += [bound.step.within for bound in kind.find if bound.step.within]
         self.lag = max(Finder.lag if within is None else within for within in waits)
-        self.always_rechecks = bool(kind.preview) and not self.reads_by_id
+        self.always_rechecks = bool(kind.witness)
         self.removes_in_steps = bool(kind.preparations)
 
     @property
     def reads_by_id(self) -> bool:
-        return bool(self.kind.reader or self.kind.absent)
+        return bool(self.kind.reader or self.kind.absent or self.kind.preview)
 
     def search_digest(self, run: Run) -> str:
         self._search_digest = self._search_digest or public_digest(run, self.kind.find, self._tools)
@@ -114,7 +123,7 @@ class StepFinder(Finder):
             run.remember(f"seen {kind.name}", likeness(read[-1].data, tag))
             run.state.memory["verified with"] = values
             public = same | held | variables((reader.bound.step.path or "").partition("?")[0])
-            kept = {n: values[n] for n in reader.ids & public if identity.is_keepable(values[n])}
+            kept = {n: values[n] for n in reader.address.ids & public if identity.is_keepable(values[n])}
         marks = {"same" if same else "held": sorted(identity.mark(values[n], tag) for n in same or held)}
         run.sighted(identity.item_id(kept, tag, **marks), kind.name)
         for name in sorted(same or kind.asked_by & values.keys()):
@@ -131,6 +140,7 @@ class StepFinder(Finder):
         return [item for item, _ in items]
 
     def remove(self, run: Run, item: Item) -> None:
+        self._prepare_proof(run, item)
         values = item.data
         *earlier, last = self.kind.cleanup
         for bound in earlier:
@@ -144,9 +154,23 @@ class StepFinder(Finder):
         return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
-        if self.kind.preview and self.always_rechecks:
-            return self.kind.preview.is_gone(run, {**self._prefix, **self.located, "tag": run.tag})
-        return (self._is_absent if self.kind.absent else self._is_unreadable)(run, item_ids)
+        if (witness := self.kind.witness) is None:
+            return (self._is_absent if self.kind.absent else self._is_unreadable)(run, item_ids)
+        known = {**self._prefix, **self.located, "tag": run.tag}
+        kept = {shown(ids): ids for ids in (identity.kept_in(item_id, run.tag) for item_id in item_ids)}
+        addresses = [{**known, **ids} for ids in kept.values() if witness.address.ids <= ids.keys()]
+        verdicts = {witness.is_gone(run, values) for values in addresses}
+        return False if False in verdicts else verdicts == {True} or None
+
+    def _prepare_proof(self, run: Run, item: Item) -> None:
+        """What the read after the delete is compared with can only be learnt while the item is there."""
+        kind = self.kind
+        if kind.witness:
+            if item.id not in self._previewed:
+                kind.witness.presence(run, item.data)
+            kind.witness.learn_none(run, item.data)
+        elif kind.reader and not kind.absent and (values := self._verified_address(run, item)):
+            kind.reader.address.learn_none(run, values)
 
     def _is_absent(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind = self.kind
@@ -166,16 +190,21 @@ class StepFinder(Finder):
 
     def _look_afresh(self, run: Run, item: Item) -> None:
         """So that what cleanup has edited is not taken for a soft delete."""
-        kind, seen = self.kind, f"seen {self.kind.name}"
-        if kind.preview and self.always_rechecks:
-            kind.preview.presence(run, item.data)
-        elif kind.reader and run.recall(seen) and (values := self._address(run, item.known_as or item.id)):
-            run.remember(seen, kind.reader.likeness_now(run, values) or run.recall(seen) or "")
+        kind = self.kind
+        if kind.witness:
+            kind.witness.presence(run, item.data)
+        elif kind.reader and (values := self._verified_address(run, item)):
+            run.remember(f"seen {kind.name}", kind.reader.likeness_now(run, values))
+
+    def _verified_address(self, run: Run, item: Item) -> Values | None:
+        has_worked = run.recall(f"seen {self.kind.name}")
+        return self._address(run, item.known_as or item.id) if has_worked else None
 
     def _check_aim(self, run: Run, item_id: str) -> Presence | None:
         if item_id not in self._latest:
             return None
         kind, (item, entry) = self.kind, self._latest[item_id]
+        self._previewed.add(item_id)
         if presence := kind.preview and kind.preview.presence(run, item.data):
             return presence
         if item.was_created or "tag" in variables([bound.step.request for bound in kind.cleanup]):
@@ -188,14 +217,20 @@ class StepFinder(Finder):
         if self.kind.reader is None or values is None:
             return None
         as_it_was = run.recall(f"seen {self.kind.name}")
-        presence = self.kind.reader.presence(run, values, as_it_was)
+        presence = self.kind.reader.presence(run, values, as_it_was, is_proof=False)
         # Verify may have failed because this very read is broken, and then its "gone" says nothing.
         return presence if as_it_was or presence not in (Presence.GONE, Presence.WITHHELD) else None
 
     def _is_unreadable(self, run: Run, item_ids: Sequence[str]) -> bool | None:
-        addresses = {shown(self._address(run, item_id)): item_id for item_id in item_ids}
-        has_worked = run.recall(f"seen {self.kind.name}")
-        return super().is_gone(run, list(addresses.values())) if has_worked else None
+        kind, as_it_was = self.kind, run.recall(f"seen {self.kind.name}")
+        if not (kind.reader and as_it_was):
+            return None
+        addresses = {shown(values): values for values in (self._address(run, i) for i in item_ids)}
+        presences = {
+            kind.reader.presence(run, values, as_it_was, is_proof=not kind.absent) if values else None
+            for values in addresses.values()
+        }
+        return False if Presence.THERE in presences else presences == {Presence.GONE} or None
 
     def _sighted(self, run: Run) -> list[str]:
         return [] if run.earlier_tag else run.state.ledger.trail(self.kind.name).sighted
@@ -205,7 +240,7 @@ class StepFinder(Finder):
         if (reader := self.kind.reader) is None:
             return None
         known, kept = run.state.memory.get("verified with", {}), identity.kept_in(item_id, run.tag)
-        if item_id not in self._sighted(run) and not reader.ids <= kept.keys():
+        if item_id not in self._sighted(run) and not reader.address.ids <= kept.keys():
             return None
         values = {**known, **self.located, "tag": run.tag, **kept}
         needed = variables(reader.bound.step.request) & reader.captures
@@ -227,7 +262,9 @@ class StepFinder(Finder):
                 "A capture that `absent` or `verify` reads the item by is too long to be an ID."
             )
         aim = {name: values[name] for name in sorted(kind.aim)}
-        item_id = identity.item_id(kept, tag, aim="" if kept else digest(shown(aim)))
+        address = {name: values[name] for name in kind.witness.address.ids} if kind.witness else {}
+        marks = {"aim": "" if kept else digest(shown(aim))}
+        item_id = identity.item_id(kept | (address if identity.is_keepable(address) else {}), tag, **marks)
         sources = {name: source for name, source in (listing.capture or {}).items() if name in aim}
         sighted = [s for s in self._sighted(run) if identity.is_same(s, entry, captured, sources, tag)]
         return Item(
@@ -268,6 +305,8 @@ class StepFinder(Finder):
                 raise bound.no_list(page)
             matched = [item.data for item in page.items]
             form = listing_form(page.data, page.entries, matched, bound.step.where, run.tag)
+            if page.is_void and not page.may_be_past_the_end:
+                form = replace(form, marks=form.marks | {VOID})
             if page.may_be_past_the_end and isinstance(page.data, dict) and not page.entries:
                 form = Form(frozenset(), form.alarms, is_recognised=True)
             if reply := page.missing:

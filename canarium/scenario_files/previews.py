@@ -1,128 +1,129 @@
 """Reading the address that cleanup deletes, where no step of verify can read the item by its ID.
 
 Before the delete it shows whose item is there, and afterwards whether it still is. The file does not say that the
-address can be read, so only a reply like a listed entry counts, and no other stands in the way of a pass.
+address can be read, so until it has shown the item, no failure of it stands in the way of a pass.
 """
 
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from canarium.digests import digest
-from canarium.errors import (
-    ActionError,
-    AuthenticationFailed,
-    PermissionDenied,
-    ProviderError,
-    RateLimited,
-    TimedOut,
-    UnexpectedReply,
-    Unreachable,
-)
-from canarium.scenario_files import identity
+from canarium.scenario_files.addresses import Address, Answer, unused_tag
 from canarium.scenario_files.aiming import DELETES, own_id
-from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.format import Removal, Step
-from canarium.scenario_files.reading_back import likeness
+from canarium.scenario_files.reading_back import ANY_LIKENESS, likeness
 from canarium.scenario_files.replies import matches, scalars, shown
-from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
+from canarium.scenario_files.writes import is_credential, outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
 
 _FRESH = "canarium_fresh"
 """A query value that no cache has seen. As an empty list it is not sent."""
-_LIKENESS = "as it was"
-_REFUSALS = (AuthenticationFailed, PermissionDenied, ProviderError, UnexpectedReply, Unreachable)
+_PLACE = re.compile(r"(id|name|path|number|slug|project|folder|parent|bucket|namespace)s?$", re.IGNORECASE)
 
 
 def preview_of(removal: Removal) -> Step | None:
-    """A GET of the address that cleanup deletes, if `find` chooses that address."""
+    """A GET of the address that cleanup deletes, if `find` or the tag chooses that address."""
     find, cleanup = removal.steps("find"), removal.steps("cleanup")
-    if not (find and isinstance(find[-1].where, dict)):
-        return None
     later = {name for step in cleanup for name in step.captures}
+    listed = {name for step in find if step.each or step.missing for name in step.captures}
     for step in cleanup:
-        is_aimed = variables((step.path or "").partition("?")[0]) & set(find[-1].captures)
-        if step.method == "DELETE" and is_aimed and not DELETES.search(shown([step.path, step.query])):
-            headers = {
-                name: value
-                for name, value in (step.headers or {}).items()
-                if not (
-                    name.lower().startswith(("if-", "content-", "x-http-method")) or variables(value) & later
-                )
-            }
-            if not variables([step.path, step.query]) & later:
-                query = {**(step.query or {}), "canarium": f"${{{_FRESH}}}"}
-                keys = {"tool": step.tool, "query": query, "headers": headers, "where": find[-1].where}
-                return Step.model_validate({"get": step.path, **keys})
+        if not find or step.method != "DELETE" or DELETES.search(shown([step.path, step.query])):
+            continue
+        if not find[-1].each and outline(step) == outline(find[-1]):
+            continue
+        address = _address_of(step, later, listed)
+        in_path = variables(address["get"].partition("?")[0])
+        is_aimed = "tag" in in_path or variables([address["get"], address["query"]]) & set(find[-1].captures)
+        if is_aimed and not in_path & later:
+            where = {"where": find[-1].where} if isinstance(find[-1].where, dict) else {}
+            return Step.model_validate({"tool": step.tool, **address, **where})
     return None
+
+
+def _address_of(delete: Step, later: set[str], listed: set[str]) -> dict[str, Any]:
+    """Without a revision, which would show a past state, or a key to the item, which is not to be stored."""
+    path, _, inline = (delete.path or "").partition("?")
+
+    def is_address(key: str, value: object) -> bool:
+        used = variables(value)
+        extra = used & listed - variables(path)
+        is_place = (not is_credential(name) and (_PLACE.search(name) or _PLACE.search(key)) for name in extra)
+        return all(is_place) and not used & later
+
+    pairs = "&".join(pair for pair in inline.split("&") if pair and is_address(pair.partition("=")[0], pair))
+    query = {key: value for key, value in (delete.query or {}).items() if is_address(key, value)}
+    headers = {
+        key: value
+        for key, value in (delete.headers or {}).items()
+        if is_address(key, value) and not key.lower().startswith(("if-", "content-", "x-http-method"))
+    }
+    query["canarium"] = f"${{{_FRESH}}}"
+    return {"get": f"{path}?{pairs}" if pairs else path, "query": query, "headers": headers}
 
 
 @dataclass(frozen=True)
 class Preview:
-    """Its leftover notes the address and how the item looked, that it stayed, and that a read stalled."""
+    """Its leftover notes, for each address that has shown an item, how that item looked."""
 
-    bound: BoundStep
-    listed: set[str]
-    """What `find` captures of each item."""
+    address: Address
 
     def presence(self, run: Run, values: Values) -> Presence | None:
-        data, wanted = self._read(run, values), self.bound.wanted(run, values)
-        entries = [entry for entry in _unwrapped(data) if wanted.keys() <= entry.keys()]
-        if any(matches(wanted, entry) for entry in entries):
-            self._note(run, values, data)
-            return Presence.THERE
-        return Presence.CHANGED if entries and not holds_tag(shown(data), run.tag) else None
+        """Only a reply like a listed entry says whose item it is: a stranger's may quote the tag."""
+        step, data = self.address.bound.step, self.address.insist(run, {**values, _FRESH: []}).data
+        wanted = self.address.bound.wanted(run, values)
+        entries = [entry for entry in _unwrapped(data) if wanted and wanted.keys() <= entry.keys()]
+        is_ours = any(matches(wanted, entry) for entry in entries)
+        if is_ours or holds_tag(shown(data), run.tag):
+            run.remember(self._key(values), _likeness(data, run.tag))
+            return Presence.THERE if is_ours else None
+        if run.recall(self._key(values)):  # It may have been edited since.
+            run.remember(self._key(values), ANY_LIKENESS)
+        is_one_item = variables((step.path or "").partition("?")[0]) & self.address.ids
+        return Presence.CHANGED if entries and is_one_item else None
+
+    def learn_none(self, run: Run, values: Values) -> None:
+        if run.recall(self._key(values)):
+            self.address.learn_none(run, {**values, _FRESH: []})
 
     def is_gone(self, run: Run, values: Values) -> bool | None:
-        """False if the address still shows what it did before the delete. None if it does not say."""
-        kept = identity.kept_in(note, run.tag) if (note := run.recall(self._key("address"))) else {}
-        if not {_LIKENESS, *self._needed} <= kept.keys():
-            return None
+        """False if the address still shows the item as it did before the delete. None if it does not say."""
+        as_it_was = run.recall(self._key(values))
         # Our own read before the delete may have put the item in a cache.
         for fresh in ("", secrets.token_hex(4)):
-            data = self._read(run, {**values, **kept}, fresh)
-            if isinstance(data, ActionError) and says_not_found(data):
-                return True
-            if data is None or isinstance(data, ActionError):
-                return False if run.recall(self._key("stayed")) else None
-            if _likeness(data, run.tag) != kept[_LIKENESS]:
+            answer = self.address.ask(run, {**values, _FRESH: fresh or []}, is_extra=not as_it_was)
+            if as_it_was:
+                self.address.require_telling(run, answer)
+            if answer.error:
+                return bool(as_it_was and says_not_found(answer.error)) or None
+            if not _shows(answer, as_it_was, run.tag):
                 return None
-        run.remember(self._key("stayed"), "yes")
+        if self._repeats_any_name(run, {**values, _FRESH: []}, answer):
+            return None
+        run.remember(self._key(values), _likeness(answer.data, run.tag))
         return False
 
-    def _read(self, run: Run, values: Values, fresh: str = "") -> Any:
-        """The reply's data, or the service's refusal. None once a read has stalled, since the next might too."""
-        if run.recall(self._key("stalled")) and not run.recall(self._key("stayed")):
-            return None
-        heard: list[Exchange] = []
-        try:
-            self.bound.perform(run, {**values, _FRESH: fresh or []}, heard.append)
-        except _REFUSALS as refusal:
-            run.state.log.excuse()
-            return refusal
-        except (RateLimited, TimedOut):
-            run.remember(self._key("stalled"), "yes")
-            raise
-        return heard[0].data
+    def _repeats_any_name(self, run: Run, values: Values, answer: Answer) -> bool:
+        names = {"tag", *self.address.ids} & variables(self.address.bound.step.request)
+        if not any(run.tag in shown(values[name]) for name in names):
+            return False
+        echo = self.address.ask(run, self.address.unused(values), is_extra=True)
+        return _likeness(echo.data, unused_tag(run.tag)) == _likeness(answer.data, run.tag)
 
-    def _note(self, run: Run, values: Values, data: Any) -> None:
-        # Outside the path, a capture may be a key to the item rather than its ID, and is not to be stored.
-        is_public = self._needed <= variables((self.bound.step.path or "").partition("?")[0])
-        kept = {name: values[name] for name in self._needed}
-        if is_public and identity.is_keepable(kept):
-            note = identity.item_id(kept | {_LIKENESS: _likeness(data, run.tag)}, run.tag)
-            run.remember(self._key("address"), note)
+    def _key(self, values: Values) -> str:
+        return f"seen {self.address.kind} at {digest(*(shown(values[n]) for n in sorted(self.address.ids)))}"
 
-    @property
-    def _needed(self) -> set[str]:
-        return variables(self.bound.step.request) & self.listed
 
-    def _key(self, what: str) -> str:
-        return f"{what} {self.bound.kind}"
+def _shows(answer: Answer, as_it_was: str | None, tag: str) -> bool:
+    """With nothing to compare it with, a soft delete cannot be told from none."""
+    if as_it_was in (None, ANY_LIKENESS):
+        return holds_tag(shown(answer.data), tag)
+    return _likeness(answer.data, tag) == as_it_was
 
 
 def _likeness(data: Any, tag: str) -> str:

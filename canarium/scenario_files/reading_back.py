@@ -7,15 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from canarium.digests import digest
-from canarium.errors import (
-    ActionError,
-    LeaseLost,
-    ProviderError,
-    TimedOut,
-    UnexpectedReply,
-    VerificationFailed,
-)
-from canarium.scenario_files.exchanges import Exchange
+from canarium.errors import UnexpectedReply
+from canarium.scenario_files.addresses import CANNOT_ANSWER, Address
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
@@ -31,58 +24,49 @@ _STATE_KEY = re.compile(
     re.I,
 )
 _VARYING = re.compile(r"\S*\d\S*")
-_CANNOT_ANSWER = re.compile(r"expired|unauthori|unauthenticated|rate.?limit|timed? ?out|unavailable", re.I)
+ANY_LIKENESS = "any"
+"""The item has been read, and may have been edited since."""
 
 
 @dataclass(frozen=True)
 class Reader:
-    bound: BoundStep
-    ids: frozenset[str]
-    """The captures by which it names the item."""
+    address: Address
     captures: frozenset[str]
     """All of the exercise's and verify's."""
     from_listing: Mapping[str, str]
-    """For each of those, the capture of `find` that means the same, if one does."""
+    """For each of the address's, the capture of `find` that means the same, if one does."""
 
-    def likeness_now(self, run: Run, values: Values) -> str | None:
-        """None unless the reply shows the item, though it need not be as verify expects."""
-        heard: list[Exchange] = []
-        try:
-            self.bound.perform(run, values, heard.append)
-        except (LeaseLost, TimedOut):
-            raise
-        except ActionError:
-            run.state.log.excuse()
-        return (
-            likeness(heard[0].data, run.tag) if heard and holds_tag(shown(heard[0].data), run.tag) else None
-        )
+    @property
+    def bound(self) -> BoundStep:
+        return self.address.bound
 
-    def presence(self, run: Run, values: Values, as_it_was: str | None) -> Presence:
-        for is_last in (False, True):
-            heard: list[Exchange] = []
-            try:
-                self.bound.perform(run, values, heard.append)
-            except ActionError as error:
-                if not (error.mismatch and heard):
-                    if not _denies_the_item(error):
-                        raise
-                    run.state.log.excuse()
-                    # Some services answer 500 for an ID that they lack. A passing fault does not repeat.
-                    if error.status == 500 and not is_last:
-                        continue
-                    return Presence.GONE if says_not_found(error) else Presence.WITHHELD
-            break
-        data = heard[0].data
+    def likeness_now(self, run: Run, values: Values) -> str:
+        """The reply need not be as verify expects."""
+        data = self.address.insist(run, values).data
+        return likeness(data, run.tag) if holds_tag(shown(data), run.tag) else ANY_LIKENESS
+
+    def presence(self, run: Run, values: Values, as_it_was: str | None, *, is_proof: bool) -> Presence:
+        """As a proof, it takes no failure for a denial. Otherwise that would only hold up a delete."""
+        answer = self.address.ask(run, values)
+        if answer.may_deny and answer.may_pass:
+            answer = self.address.ask(run, values)
+        if is_proof:
+            self.address.require_telling(run, answer)
+        if answer.error:
+            if not (answer.may_deny or self.address.is_telling(run, answer)):
+                raise answer.error
+            return Presence.GONE if says_not_found(answer.error) else Presence.WITHHELD
+        data = answer.data
         if likeness(data, run.tag) == as_it_was:
             return Presence.THERE
         if result_form(data).alarms or is_empty(data):
-            if _CANNOT_ANSWER.search(shown(data)):
+            if CANNOT_ANSWER.search(shown(data)):
                 raise UnexpectedReply(
                     "A read of the item by its ID got an error message.", detail=shown(data)
                 )
             return Presence.WITHHELD
         if holds_tag(shown(data), run.tag):
-            return Presence.EDITED if as_it_was else Presence.THERE
+            return Presence.THERE if as_it_was in (None, ANY_LIKENESS) else Presence.EDITED
         return Presence.CHANGED
 
 
@@ -92,13 +76,13 @@ def reader_of(
     every_id: set[str],
     captures: set[str],
     find: Step,
-    cleanup: Step,
+    cleanup: BoundStep,
 ) -> Reader | None:
     """The step of verify that fetches this kind of item by one of its `ids`, or by the name that cleanup uses."""
     candidates = []
     for bound in verify:
         step, used = bound.step, variables(bound.step.request)
-        is_twin = _is_same_address(step, cleanup)
+        is_twin = _is_same_address(step, cleanup.step)
         if not step.each and "tag" in variables([step.expect, step.assertions]) and (is_twin or used & ids):
             candidates.append((not is_twin, len(used & every_id - ids), bound))
     if not candidates:
@@ -106,11 +90,10 @@ def reader_of(
     bound = min(candidates, key=lambda candidate: candidate[:2])[2]
     needed = variables(bound.step.request) & every_id
     same = {name: name for name in needed & set(find.captures) & ids} | dict(
-        _counterparts(bound.step, cleanup)
+        _counterparts(bound.step, cleanup.step)
     )
-    return Reader(
-        bound, frozenset(needed), frozenset(captures), {name: same[name] for name in needed & same.keys()}
-    )
+    from_listing = {name: same[name] for name in needed & same.keys()}
+    return Reader(Address(bound, cleanup.kind, frozenset(needed)), frozenset(captures), from_listing)
 
 
 def likeness(data: Any, tag: str) -> str:
@@ -131,14 +114,6 @@ def _steady(data: Any, path: str, tag: str) -> Iterator[str]:
         yield f"{path}={_VARYING.sub('', data.replace(tag, ' TAG '))}"
     else:
         yield path
-
-
-def _denies_the_item(error: ActionError) -> bool:
-    """Services say "no such item" in many ways. What is about us, or about the service, is not one of them."""
-    if error.status is not None and error.status >= 300:
-        return error.status <= 500 and error.status not in (401, 407, 408, 429) and error.retry_after is None
-    is_refusal = isinstance(error, ProviderError | VerificationFailed)
-    return is_refusal and not _CANNOT_ANSWER.search(error.detail[:2000])
 
 
 def _is_same_address(step: Step, cleanup: Step) -> bool:

@@ -74,7 +74,7 @@ def send(
     lines = [f"{step.method} {target or '/'}", *(f"{name}: {value}" for name, value in headers.items())]
     exchange.request = "\n".join([*lines, content.decode(errors="replace")] if content else lines)
     try:
-        reply = client.send(str(step.method), url, headers=headers, content=content)
+        reply = client.send(str(step.method), url, headers=headers, content=content, within=exchange.patience)
     finally:
         exchange.secrets.update(client.secrets)
     exchange.status, exchange.headers, exchange.cookies = reply.status, reply.headers, client.cookies

@@ -174,7 +174,7 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
             for phase in ("find", "cleanup", "absent")
         )
         own = {capture for capture, kind in ids.items() if kind == name}
-        reader = reader_of(verify, own, set(ids), captures, find[-1].step, cleanup[-1].step)
+        reader = reader_of(verify, own, set(ids), captures, find[-1].step, cleanup[-1])
         preview = scenario.previews.get(name)
         kinds.append(
             Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader, preview)

@@ -51,6 +51,8 @@ class Page:
     items: list[Match]
     missing: Exchange | None = None
     """The reply, if it had the step's `missing` status."""
+    is_void: bool = False
+    """It is an HTTP 200 without a body."""
     may_be_past_the_end: bool = False
     """It was asked for by counting on, so it may leave its list out."""
 
@@ -90,14 +92,16 @@ class BoundStep:
         """The values of its `${env:…}`, `${file:…}` and `${var:…}`."""
         return configured(self._names, run.state.dispatcher.config, run.state.vars, self.defaults, run.tag)
 
-    def perform(self, run: Run, values: Values, hear: Hear = None) -> Values:
+    def perform(
+        self, run: Run, values: Values, hear: Hear = None, *, patience: float | None = None
+    ) -> Values:
         """Run the step, and return `values` with what it captured. `hear` gets each reply before it is judged."""
         if self.step.each:
             if items := self.items(run, values, hear):
                 return {**values, **items[0].captured}
             raise self._named(self.mismatch("No listed item matches `where`.", mismatch="where: no item"))
         known, signed_in = self._known(run, values)
-        with self._exchange(run, known, signed_in, hear=hear) as exchange:
+        with self._exchange(run, known, signed_in, hear=hear, patience=patience) as exchange:
             exchange.captured.append(self._capture(exchange, exchange.data, known))
         return {**values, **exchange.captured[0]}
 
@@ -156,7 +160,7 @@ class BoundStep:
             raise UnexpectedReply(_NO_LIST, detail=shown(data))
         wanted = fill(step.where, known)
         items = [Match(e, self._capture(exchange, e, known)) for e in entries or () if matches(wanted, e)]
-        return Page(data, entries, items)
+        return Page(data, entries, items, is_void=exchange.status == 200 and exchange.data == "")
 
     def _known(self, run: Run, values: Values) -> tuple[Values, Values]:
         """Every value that the step may use, and those of them that `login` captured."""
@@ -183,11 +187,12 @@ class BoundStep:
         signed_in: Values,
         page: tuple[str, str] | None = None,
         hear: Hear = None,
+        patience: float | None = None,
     ) -> Iterator[Exchange]:
         """Make one call and check its reply. The block reads it, and its errors are the step's."""
         is_login = self.phase == "login"
         exchange = Exchange(
-            self.name, secrets=credentials_in(signed_in, all_are=True) | credentials_in(known)
+            self.name, patience, secrets=credentials_in(signed_in, all_are=True) | credentials_in(known)
         )
         if is_login or run.state.show:
             with suppress(ActionError):  # The call is about to say so.

@@ -46,6 +46,7 @@ class Form:
     """It lists nothing, and has no text."""
     is_blank: bool = False
     """There is nothing in it at all, as when a gateway or a script breaks off."""
+    is_text: bool = False
     is_error: bool = False
     """It can only be an error."""
     hides_tag: bool = False
@@ -65,6 +66,8 @@ class Form:
 
 HOLLOW = "hollow"
 """The mark of an empty body or `{}`, which a gateway may send as well as a service."""
+VOID = "void"
+"""The mark of an HTTP 200 without a body."""
 FORBIDDEN = Form(frozenset({"forbidden"}))
 """The service refused a read by the tag, as some do for whatever does not exist."""
 MISSING = Form(frozenset({"missing", _BARREN}))
@@ -133,6 +136,7 @@ def listing_form(
         is_reshaped=has_list and any(_is_reshaped(entry, where, tag) for entry in others),
         is_bare=not entries and (isinstance(data, dict) or not data),
         is_blank=is_blank,
+        is_text=is_text,
         is_error=bool(alarms)
         and is_one_message
         and not (has_list or matched or is_recognised or _NOT_FOUND.search(str(data)[:2000])),
@@ -162,7 +166,7 @@ def is_working(form: Form, known: Collection[str]) -> bool:
     """`known` holds the marks of this search's answers at times when it worked."""
     if not form.alarms <= set(known):
         return False
-    if form.is_recognised or any(mark in known for mark in form.marks - {_BARREN, _ALONE, HOLLOW}):
+    if form.is_recognised or any(mark in known for mark in form.marks - {_BARREN, _ALONE, HOLLOW, VOID}):
         return True
     # Some services leave an empty list out. If every answer so far had entries, that is new, and no fault.
     return form.is_bare and _ALONE in known and _BARREN not in known

@@ -60,6 +60,8 @@ class RunState:
     evidence_refs: list[str] = field(default_factory=list)
     bookmarks: dict[str, str] = field(default_factory=dict)
     """Those of the earlier runs that this one asks for, by tag."""
+    denials: dict[str, str] = field(default_factory=dict)
+    """`Searches.denials`, which the run keeps up to date."""
     memory: dict[str, Any] = field(default_factory=dict)
     """What the scenario's instances share within this process. It is never stored."""
     vars: Mapping[str, Any] = field(default_factory=dict)

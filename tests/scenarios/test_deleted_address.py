@@ -3,11 +3,20 @@
 import pytest
 
 from canarium.fakes.faults import Fault
-from canarium.fakes.server import Response, Silence, json_response
+from canarium.fakes.server import Response, json_response
 from canarium.fakes.tracker import FakeTracker
 from canarium.scenario_files.aiming import writes_before_delete
 from canarium.scenario_files.format import Step
-from tests.support.trackers import LISTS_ONLY, NOTHING, example, intercept, is_listing, sent, yaml_canary
+from tests.support.trackers import (
+    LISTS_ONLY,
+    NOTHING,
+    example,
+    intercept,
+    is_by_id,
+    is_listing,
+    sent,
+    yaml_canary,
+)
 
 STRANGER = {"id": 1, "title": "Payroll is down"}
 
@@ -19,10 +28,6 @@ def canary(tmp_path, tracker):
         return yaml_canary(tmp_path, tracker.tool_table(), scenario, cleanup_attempts=2)
 
     return make
-
-
-def is_by_id(request):
-    return request.method == "GET" and not is_listing(request)
 
 
 def test_listings_that_stay_empty_do_not_hide_an_item_that_its_address_still_shows(canary, tracker):
@@ -39,16 +44,17 @@ def test_listings_that_stay_empty_do_not_hide_an_item_that_its_address_still_sho
 
 
 @pytest.mark.parametrize("exercise", [{}, {"capture": None}])
-@pytest.mark.parametrize("answer", [*map(Response, (401, 404, 405, 429, 500)), Silence.HANG])
+@pytest.mark.parametrize("answer", list(map(Response, (401, 404, 405, 429, 500))))
 def test_an_address_that_cannot_be_read_is_no_obstacle(canary, tracker, answer, exercise):
     harness = canary(exercise=exercise)
-    harness.configure(cleanup_timeout=3 if answer is Silence.HANG else 60)
     intercept(tracker, lambda r: answer if is_by_id(r) else None)
     assert (harness.run().outcome, tracker.items()) == ("passed", []), harness.details
 
 
-@pytest.mark.parametrize("answer", [Response(401), Response(502), Response(200, b"<html>Welcome</html>")])
-def test_an_address_may_say_gone_in_any_way(canary, tracker, answer):
+@pytest.mark.parametrize(
+    "answer", [Response(403), Response(400), Response(204), json_response({"ok": False})]
+)
+def test_an_address_may_say_gone_without_a_404(canary, tracker, answer):
     intercept(tracker, lambda r: answer if is_by_id(r) and sent(tracker, "DELETE") else None)
     assert canary().run().outcome == "passed"
 

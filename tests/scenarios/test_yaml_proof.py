@@ -268,11 +268,11 @@ def test_a_read_by_id_must_no_longer_show_the_item_as_it_was(canary, tracker, ma
 @pytest.mark.parametrize(
     ("reply", "outcome"),
     [
-        *((Response(status), "passed") for status in (302, 400, 403, 410, 500)),
+        *((Response(status), "passed") for status in (400, 403, 410)),
         (json_response(None), "passed"),
         (json_response({"ok": False, "error": "issue_not_found"}), "passed"),
         (json_response({"error": "session expired"}), "cleanup_failed"),
-        *((Response(status), "cleanup_failed") for status in (401, 429, 503)),
+        *((Response(status), "cleanup_failed") for status in (302, 401, 429, 500, 503)),
     ],
 )
 def test_how_a_service_may_say_that_an_id_is_gone(canary, tracker, reply, outcome):

@@ -8,7 +8,7 @@ from canarium.fakes.faults import LOGIN_PAGE, Fault
 from canarium.fakes.server import Response, json_response
 from canarium.fakes.tracker import FakeTracker
 from canarium.scenario_files.replies import matches
-from tests.support.trackers import example, intercept, is_listing, sent, yaml_canary
+from tests.support.trackers import example, intercept, is_by_id, is_listing, sent, yaml_canary
 
 
 @pytest.fixture
@@ -164,9 +164,8 @@ def test_verify_can_use_another_identity(tmp_path, tracker):
     reader = tracker.tool_table("reader") + 'headers = { X-Who = "reader" }\n'
     harness = yaml_canary(tmp_path, tracker.tool_table() + reader, example(verify={"tool": "reader"}))
     assert harness.run().outcome == "passed"
-    assert [(r.method, r.target) for r in tracker.requests if "x-who" in r.headers] == [
-        ("GET", "/issues/1")
-    ] * 2
+    assert all(("x-who" in request.headers) == is_by_id(request) for request in tracker.requests)
+    assert [request.target for request in sent(tracker, "GET")].count("/issues/1") == 2
 
 
 def test_the_tools_base_path_and_query_survive_on_every_page(tmp_path, tracker):

@@ -52,5 +52,9 @@ def is_listing(request):
     return (request.method, request.path) == ("GET", "/issues")
 
 
+def is_by_id(request):
+    return request.method == "GET" and not is_listing(request)
+
+
 def sent(server, method):
     return [request for request in server.requests if request.method == method]

@@ -1,0 +1,158 @@
+"""Asking for one item at its address, and telling "no such item" from a read that fails.
+
+Some services answer 500, a redirect or a web page for any ID that they lack. That is believed only from an address
+that gave the same answer for an unused ID, at a time when it could show the run's item.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from canarium.errors import (
+    ActionError,
+    AuthenticationFailed,
+    NotProvenGone,
+    PermissionDenied,
+    ProviderError,
+    RateLimited,
+    TimedOut,
+    UnexpectedReply,
+    Unreachable,
+    VerificationFailed,
+)
+from canarium.scenario_files.exchanges import Exchange
+from canarium.scenario_files.replies import shown
+from canarium.scenario_files.steps import BoundStep
+from canarium.scenario_files.templates import Values
+from canarium.scenarios.run import Run
+
+CANNOT_ANSWER = re.compile(r"expired|unauthori|unauthenticated|rate.?limit|timed? ?out|unavailable", re.I)
+PATIENCE_SECONDS = 10
+"""For a read that the file does not ask for. It must not hold up the delete."""
+
+_PAUSES = (0.1, 0.5)
+_ANSWERS = (
+    AuthenticationFailed,
+    PermissionDenied,
+    ProviderError,
+    RateLimited,
+    TimedOut,
+    UnexpectedReply,
+    Unreachable,
+    VerificationFailed,
+)
+_FAILING = (
+    "A read of the item by its ID got HTTP {}, which is not how the service answers for an unused ID, so it proves "
+    "nothing. If it always answers so after a delete, add an `absent` step that shows the item gone another way."
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    data: Any = None
+    error: ActionError | None = None
+
+    @property
+    def may_deny(self) -> bool:
+        """Services say "no such item" in many ways. What is about us, or about the service, is not one of them."""
+        if (error := self.error) is None:
+            return False
+        if error.status is not None and error.status >= 300:
+            is_ours = error.status in (401, 407, 408, 429) or error.retry_after is not None
+            return error.status <= 500 and not is_ours
+        is_refusal = isinstance(error, ProviderError | VerificationFailed)
+        return is_refusal and not CANNOT_ANSWER.search(error.detail[:2000])
+
+    @property
+    def failure(self) -> str:
+        """Its error's class and status, if a fault could cause that."""
+        if self.error is None or (self.may_deny and (self.error.status or 0) // 100 not in (3, 5)):
+            return ""
+        return f"{self.error.error_class} {self.error.status}"
+
+    @property
+    def may_pass(self) -> bool:
+        is_lasting = isinstance(self.error, AuthenticationFailed | TimedOut | UnexpectedReply)
+        return bool(self.failure) and not is_lasting
+
+
+@dataclass(frozen=True)
+class Address:
+    bound: BoundStep
+    kind: str
+    ids: frozenset[str]
+    """The captures by which the step names the item."""
+
+    def ask(self, run: Run, values: Values, *, is_extra: bool = False) -> Answer:
+        heard: list[Exchange] = []
+        patience = min(PATIENCE_SECONDS, run.deadline.left / 6) if is_extra else None
+        try:
+            self.bound.perform(run, values, heard.append, patience=patience)
+        except _ANSWERS as error:
+            if isinstance(error, TimedOut) and not is_extra:
+                raise
+            run.state.log.excuse()
+            if not (error.mismatch and heard):
+                return Answer(error=error)
+        return Answer(heard[0].data)
+
+    def insist(self, run: Run, values: Values) -> Answer:
+        """An extra read that outlasts a passing fault."""
+        answer = self.ask(run, values, is_extra=True)
+        for least in _PAUSES:
+            pause = max(least, (answer.error and answer.error.retry_after) or 0)
+            if not answer.may_pass or pause > min(PATIENCE_SECONDS, run.deadline.left / 6):
+                break
+            run.deadline.sleep(pause)
+            answer = self.ask(run, values, is_extra=True)
+        return answer
+
+    def learn_none(self, run: Run, values: Values) -> None:
+        """Call it while the item is there. Once the service is known to say "none" plainly, it asks nothing."""
+        denials = run.state.denials
+        if self.bound.step.method == "GET" and denials.get(self.kind) != "":
+            answer = self.insist(run, self.unused(values))
+            if not answer.failure:
+                denials[self.kind] = ""
+            elif not (isinstance(answer.error, RateLimited | TimedOut) or self.insist(run, values).error):
+                denials[self.kind] = answer.failure
+
+    def is_telling(self, run: Run, answer: Answer) -> bool:
+        return answer.failure in ("", run.state.denials.get(self.kind))
+
+    def require_telling(self, run: Run, answer: Answer) -> None:
+        """For an answer after the delete."""
+        denials = run.state.denials
+        if not (error := answer.error) or self.is_telling(run, answer):
+            if answer.error and not answer.failure:
+                denials[self.kind] = ""
+            return
+        if denials.get(self.kind) == "":  # The service may have changed, so the next run asks afresh.
+            del denials[self.kind]
+        hint = f"Step {self.bound.name}: {_FAILING.format(error.status)}"
+        raise NotProvenGone(hint) if answer.may_deny else error
+
+    def unused(self, values: Values) -> Values:
+        """The same address but for its last variable, which keeps its form so that the service looks it up."""
+        request, tag = shown([self.bound.step.path, self.bound.step.query]), values["tag"]
+        name = max([*self.ids, "tag"], key=lambda n: max(request.rfind(f"${{{n}{end}") for end in "}|"))
+        text = shown(values[name])
+        folder, slash, last = text.rpartition("/")
+        other = text.replace(tag, unused_tag(tag)) if tag in text else folder + slash + _far_from(last)
+        return {**values, name: other}
+
+
+def unused_tag(tag: str) -> str:
+    return tag[:3] + tag[:2:-1]
+
+
+def _far_from(identifier: str) -> str:
+    digits = list(re.finditer("[0-9]", identifier))
+    if len(digits) < 7:
+        return re.sub("[0-9]+(?=[^0-9]*$)|^[^0-9]+$", _further, identifier)
+    start = digits[-7].start()
+    return identifier[:start] + identifier[start:].translate(str.maketrans("0123456789", "5678901234"))
+
+
+def _further(match: re.Match[str]) -> str:
+    return str(int(match[0]) + 9_000_000) if match[0][0] in "0123456789" else match[0][::-1].swapcase()

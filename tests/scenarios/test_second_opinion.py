@@ -1,0 +1,230 @@
+"""A delete is ignored and every listing then omits the item, so that only its own address can tell."""
+
+import pytest
+
+from canarium.fakes.faults import Fault
+from canarium.fakes.server import Response, Silence, json_response
+from canarium.fakes.tracker import FakeTracker
+from tests.support.trackers import (
+    LISTS_ONLY,
+    NOTHING,
+    example,
+    intercept,
+    is_by_id,
+    is_listing,
+    sent,
+    yaml_canary,
+)
+
+FAILURES = [
+    Response(500),
+    Response(502),
+    Response(401),
+    Response(302, headers={"location": "/login"}),
+    Response(200, b"<html>Sign in</html>"),
+    Silence.DROP,
+]
+either_verify = pytest.mark.parametrize("verify", [LISTS_ONLY, {}], ids=["listing", "by ID"])
+
+
+@pytest.fixture
+def canary(tmp_path, tracker):
+    def make(**changes):
+        scenario = example(**{"verify": LISTS_ONLY, "absent": None} | changes)
+        return yaml_canary(tmp_path, tracker.tool_table(), scenario, cleanup_attempts=2)
+
+    return make
+
+
+def hide(tracker, otherwise=lambda request: None):
+    tracker.requests.clear()
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    intercept(tracker, lambda r: NOTHING if is_listing(r) and sent(tracker, "DELETE") else otherwise(r))
+
+
+def stays_on_record(harness, tracker, otherwise=lambda request: None):
+    assert harness.run().outcome == "cleanup_failed"
+    harness.advance(days=1)
+    assert len(harness.sweep().still_open) == len(tracker.items()) == 1
+    tracker.faults.clear()
+    intercept(tracker, otherwise)
+    assert (harness.sweep().still_open, tracker.items()) == ([], [])
+
+
+def test_an_item_that_is_deleted_by_its_tag(canary, tracker):
+    def named(request):
+        if request.method != "POST":
+            return None
+        tracker.issues[request.json()["title"]] = request.json()
+        return json_response(request.json(), 201)
+
+    changes = {"exercise": {"capture": None}, "find": {"capture": None}}
+    harness = canary(**changes, cleanup={"delete": "/issues/${tag}"})
+    intercept(tracker, named)
+    assert harness.run().outcome == "passed"
+    hide(tracker, named)
+    stays_on_record(harness, tracker)
+
+
+def test_an_address_that_repeats_any_name_is_not_taken_for_the_item(canary, tracker):
+    def echo(request):
+        if request.method == "DELETE":
+            tracker.issues.clear()
+            return Response(204)
+        return json_response({"you asked for": request.path}) if is_by_id(request) else None
+
+    intercept(tracker, echo)
+    assert canary(cleanup={"delete": "/issues/${tag}"}).run().outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    "cleanup",
+    [
+        {"query": {"rev": "${extra}"}},
+        {"delete": "/issues/${id}?force=1&rev=${extra}"},
+        {"headers": {"X-Delete-Code": "${extra}"}},
+    ],
+)
+def test_a_delete_that_also_takes_a_revision_or_a_key(canary, tracker, cleanup):
+    harness = canary(
+        exercise={"json": {"title": "${tag}", "extra": "s3cret-of-the-item"}},
+        find={"capture": {"id": "id", "extra": "extra"}},
+        cleanup=cleanup,
+    )
+    hide(tracker)
+    assert harness.run().outcome == "cleanup_failed"
+    assert "s3cret" not in repr(harness.leftovers()) + str([r.target for r in sent(tracker, "GET")])
+    assert len(harness.sweep().still_open) == 1
+
+
+def test_a_delete_with_the_id_in_its_query(canary, tracker):
+    def by_query(request):
+        if request.path != "/issue":
+            return None
+        if request.method == "DELETE":
+            return json_response(tracker.issues.pop(request.query["id"]))
+        found = tracker.issues.get(request.query["id"])
+        return json_response([found] if found else [])
+
+    harness = canary(cleanup={"delete": "/issue", "query": {"id": "${id}"}})
+    intercept(tracker, by_query)
+    assert harness.run().outcome == "passed"
+    hide(tracker, by_query)
+    stays_on_record(harness, tracker, by_query)
+
+
+@pytest.mark.parametrize("survivor", ["1", "2"])
+@either_verify
+def test_either_of_two_twins(canary, tracker, verify, survivor):
+    def twins(request):
+        if request.method == "POST":
+            first = FakeTracker.serve(tracker, request)
+            FakeTracker.serve(tracker, request)
+            return first
+        if request.method == "DELETE" and request.path.endswith(survivor):
+            return Response(204)
+        return NOTHING if is_listing(request) and sent(tracker, "DELETE") else None
+
+    intercept(tracker, twins)
+    stays_on_record(canary(verify=verify), tracker)
+
+
+@pytest.mark.parametrize("times", [1, 100])
+@pytest.mark.parametrize("answer", [*map(Response, (404, 429, 503)), Silence.DROP])
+def test_an_address_that_could_not_be_read_before_the_delete(canary, tracker, answer, times):
+    answers = iter([answer] * times)
+    hide(tracker, lambda r: next(answers, None) if is_by_id(r) and not sent(tracker, "DELETE") else None)
+    stays_on_record(canary(), tracker)
+
+
+@pytest.mark.parametrize("has_passed", [False, True], ids=["first run", "later run"])
+@pytest.mark.parametrize("answer", FAILURES)
+@either_verify
+def test_an_address_that_fails_after_the_delete(canary, tracker, verify, answer, has_passed):
+    harness = canary(verify=verify)
+    assert not has_passed or harness.run().outcome == "passed"
+    hide(tracker, lambda r: answer if is_by_id(r) and sent(tracker, "DELETE") else None)
+    stays_on_record(harness, tracker)
+
+
+def test_an_address_that_fails_from_the_end_of_verify_teaches_nothing(canary, tracker):
+    reads = iter([None])
+    hide(tracker, lambda r: next(reads, Response(500)) if is_by_id(r) else None)
+    stays_on_record(canary(verify={}), tracker)
+
+
+@pytest.mark.parametrize("answer", FAILURES)
+@either_verify
+def test_a_failure_is_believed_from_an_address_that_answers_so_for_any_unknown_id(
+    canary, tracker, verify, answer
+):
+    intercept(tracker, lambda r: answer if is_by_id(r) and r.path[8:] not in tracker.issues else None)
+    harness = canary(verify=verify)
+    assert [harness.run().outcome for _ in range(2)] == ["passed", "passed"]
+
+
+@either_verify
+def test_a_new_way_of_saying_none_is_learnt_by_the_next_run(canary, tracker, verify):
+    harness = canary(verify=verify)
+    assert harness.run().outcome == "passed"
+    intercept(tracker, lambda r: Response(500) if is_by_id(r) and r.path[8:] not in tracker.issues else None)
+    assert [harness.run().outcome for _ in range(2)] == ["cleanup_failed", "passed"]
+    assert harness.sweep().still_open == []
+
+
+@either_verify
+def test_only_a_first_run_asks_for_an_unused_id(canary, tracker, verify):
+    harness = canary(verify=verify)
+    assert [harness.run().outcome for _ in range(3)] == ["passed"] * 3
+    asked = [r.path[8:] for r in tracker.requests if is_by_id(r) and r.path[8:] not in ("1", "2", "3")]
+    assert len(asked) == 1 and asked[0].isdecimal()
+
+
+@either_verify
+def test_an_edit_is_not_taken_for_the_delete_if_the_read_between_them_fails(canary, tracker, verify):
+    def closing(request):
+        if request.method == "PATCH":
+            tracker.issues["1"]["state"] = "closed"
+            return Response(204)
+        is_between = sent(tracker, "PATCH") and not sent(tracker, "DELETE")
+        return Response(503) if is_between and is_by_id(request) else None
+
+    hide(tracker, closing)
+    close = {"tool": "tracker", "patch": "/issues/${id}", "json": {"state": "closed"}}
+    assert canary(verify=verify, cleanup=[close, example()["cleanup"]]).run().outcome == "cleanup_failed"
+
+
+@pytest.mark.parametrize(
+    ("by_id", "faults", "outcome"),
+    [(Response(405), {Fault.IGNORE_DELETE}, "cleanup_failed"), (None, set(), "passed")],
+)
+def test_an_empty_200_from_a_listing_of_only_our_item_needs_a_second_opinion(
+    canary, tracker, by_id, faults, outcome
+):
+    def blank(request):
+        is_blank = sent(tracker, "DELETE") or not sent(tracker, "POST")
+        return Response(200) if is_listing(request) and is_blank else by_id if is_by_id(request) else None
+
+    tracker.faults |= faults
+    intercept(tracker, blank)
+    harness = canary(find={"query": None})
+    assert harness.run().outcome == outcome
+    harness.advance(days=1)
+    assert len(harness.sweep().still_open) == len(tracker.items())
+
+
+@pytest.mark.parametrize("status", [302, 500])
+@either_verify
+def test_absent_replaces_a_read_that_fails_only_for_deleted_ids(canary, tracker, verify, status):
+    intercept(tracker, lambda r: Response(status) if r.path == "/issues/1" and not tracker.issues else None)
+    assert "`absent` step" in canary(verify=verify).run().hint
+    absent = {"tool": "tracker", "get": "/issues", "query": {"q": "${tag}"}, "expect": {"issues": []}}
+    assert canary(verify=verify, absent=absent).sweep().still_open == []
+
+
+@pytest.mark.parametrize("answer", [Silence.HANG, Silence.DRIP])
+def test_an_address_that_never_answers_does_not_use_up_a_cleanup_attempt(canary, tracker, answer):
+    harness = canary()
+    harness.configure(cleanup_timeout=4, cleanup_attempts=1)
+    intercept(tracker, lambda r: answer if is_by_id(r) else None)
+    assert (harness.run().outcome, tracker.items()) == ("passed", [])
