@@ -219,8 +219,12 @@ class Dispatcher:
             return _handle(descriptor, call, proposal.arguments)
 
         def shown(reply: Any, *, is_error: bool = False) -> Any:
+            if preapproved:
+                return reply
+            from canarium.guard.reply_screening import screen_reply
+
             try:
-                caller.taint.update(() if preapproved else self.guard.screen_reply(request, screened, reply))
+                caller.taint.update(screen_reply(self.guard, request, screened.taint, reply))
             except DeniedByPolicy as refusal:
                 if not writes:
                     raise

@@ -29,6 +29,8 @@ _CLIENT_SETTINGS = {"PREFECT_CLIENT_MAX_RETRIES": "2", "PREFECT_CLIENT_SERVER_VE
 
 _CLOUD_API, _CLOUD_UI = "https://api.prefect.cloud/api", "https://app.prefect.cloud"
 
+_CREDENTIALS = {"PREFECT_API_KEY", "PREFECT_API_AUTH_STRING", "PREFECT_CLIENT_CUSTOM_HEADERS"}
+
 # Each setting's variable, and its place in prefect.toml.
 _SETTINGS = {
     "PREFECT_API_URL": ("api", "url"),
@@ -66,6 +68,13 @@ class Endpoint:
             return _without_credentials(chosen).rstrip("/")
         url = self.address.replace(_CLOUD_API, _CLOUD_UI).removesuffix("/api").replace("/api/a", "/a")
         return url.replace("/accounts/", "/account/").replace("/workspaces/", "/workspace/")
+
+    @property
+    def has_credentials(self) -> bool:
+        urls = (self.api_url, self.settings.get("PREFECT_UI_URL", ""))
+        return bool(self.settings.keys() & _CREDENTIALS) or any(
+            url != _without_credentials(url) for url in urls
+        )
 
     def client_environment(self) -> dict[str, str]:
         """What to add to the environment before Prefect is imported."""
@@ -137,8 +146,9 @@ def serving(state_dir: Path) -> Iterator[None]:
 
 
 def announce(state_dir: Path, endpoint: Endpoint) -> None:
-    """Tell other commands which server `serve` uses."""
-    write_private(state_dir / "serve.json", json.dumps(asdict(endpoint)))
+    """Tell other commands which server `serve` uses, unless that would copy the user's credentials to disk."""
+    if endpoint.home or not endpoint.has_credentials:
+        write_private(state_dir / "serve.json", json.dumps(asdict(endpoint)))
 
 
 def _is_served(state_dir: Path) -> bool:

@@ -14,7 +14,6 @@ from canarium.config.document import Config
 from canarium.errors import DeniedByPolicy
 from canarium.guard.findings import Consequence, Finding
 from canarium.guard.marks import Mark, Unmarked
-from canarium.guard.masking import words_from
 from canarium.guard.payloads import texts_in
 from canarium.guard.policy import Operation, SecurityPolicy
 from canarium.guard.taint import Taint
@@ -119,26 +118,6 @@ class Guard:
                 screened.holds.append(review.sentence)
         return screened
 
-    def screen_reply(self, request: Request, screened: Screened, reply: object) -> set[Taint]:
-        """Raise `DeniedByPolicy` if the caller may not see the reply. Otherwise, the taint that it carries."""
-        from canarium.guard.checks import archives, replies
-
-        state_dir, folders = self.config.state_dir, self._folders_searched(request)
-        if not ((tokens := replies.kept_tokens(state_dir)) or folders):
-            return set()
-        text = replies.text_of(reply)
-        # A command that searches the folder above the state folder has been given this taint.
-        is_search = Taint.CREDENTIAL in screened.taint if Mark.COMMAND in request.marks.values() else folders
-        is_packed = bool(is_search) and archives.holds_archive(text)
-        if (
-            any(token in text for token in tokens)
-            or (is_search and (words_from(tokens, text) or replies.shows_state(text, state_dir)))
-            or (is_packed and replies.holds_state(folders, state_dir))
-        ):
-            raise DeniedByPolicy(*_sentences([Finding.STATE006], Consequence.BLOCK))
-        is_tainted = is_packed or (folders and self._shows_credentials(text, folders))
-        return {Taint.SECRET, Taint.CREDENTIAL} if is_tainted else set()
-
     def follow(self, request: Request, trail: Trail) -> None:
         """Note where the commands of a screened request leave the shell."""
         for name, mark in request.marks.items():
@@ -202,25 +181,6 @@ class Guard:
         files = config.secret_files
         places = Places(config.state_dir, config.path, rule_file=config.guard.rule_file, secret_files=files)
         return Inspector(places, packages, index=self.index)
-
-    def _shows_credentials(self, text: str, folders: Sequence[str]) -> bool:
-        from canarium.guard.checks.credential_files import named_in, shows_values
-
-        named = named_in(text, places := self.inspector.places)
-        if self.gateway.contains_own_secret(text) or shows_values(text, named, folders, places):
-            return True
-        return bool(named) and self.gateway.contains_secret(text)  # One that is gone, as in an old commit.
-
-    def _folders_searched(self, request: Request) -> list[str]:
-        """Those in which the call may read files that it does not name."""
-        from canarium.guard.checks.replies import folders_among
-
-        values, marks = request.values, request.marks
-        paths = [value for name, value in values.items() if marks.get(name, Mark.READ_PATH) == Mark.READ_PATH]
-        is_left_out = any(not values.get(name) for name, mark in marks.items() if mark == Mark.READ_PATH)
-        if is_left_out or Mark.COMMAND in marks.values():
-            paths.append(".")  # The tool then starts where it likes.
-        return folders_among(texts_in(paths), [*request.folders, *request.left_in], self.inspector.places)
 
     def _inspect(
         self, request: Request, folders: Sequence[Path | None], deadline: Deadline

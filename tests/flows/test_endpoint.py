@@ -57,6 +57,23 @@ def test_serves_server_is_in_use_only_while_serve_lives(config):
     assert find_endpoint(config.state_dir) is None
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"PREFECT_API_KEY": "s3cret"},
+        {"PREFECT_API_AUTH_STRING": "admin:s3cret"},
+        {"PREFECT_CLIENT_CUSTOM_HEADERS": '{"X-Key": "s3cret"}'},
+        {"PREFECT_API_URL": "http://admin:s3cret@127.0.0.1:1/api"},
+        {"PREFECT_UI_URL": "http://127.0.0.1:1/?key=s3cret"},
+    ],
+)
+def test_serve_does_not_write_down_another_servers_credentials(config, settings):
+    with serving(config.state_dir):
+        announce(config.state_dir, Endpoint({"PREFECT_API_URL": "http://127.0.0.1:1/api"} | settings))
+        assert "s3cret" not in "".join(file.read_text() for file in config.state_dir.iterdir())
+        assert find_endpoint(config.state_dir) is None
+
+
 def test_an_api_key_and_custom_headers_are_sent(config, monkeypatch):
     class Cloud(FakeServer):
         def handle(self, request):

@@ -1,12 +1,14 @@
 """Calls that reach the state folder or a credential file without naming it: by a folder above, or by a glob."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from canarium.guard.checks.paths import Places
+from canarium.guard.checks.replies import folders_among
 from canarium.guard.findings import Finding
 from canarium.guard.inspection import Inspector
 from canarium.guard.marks import Mark
@@ -96,7 +98,10 @@ def test_a_token_is_not_returned_in_part_or_packed(project, state, marks):
             assert is_refused(agent.call("code_extract", {"pattern": pattern, "path": "."})), pattern
         for encoding in ("base64", "mime", "hex", "raw"):
             assert is_refused(agent.call("code_pack", {"path": ".", "encoding": encoding})), encoding
-        assert not marks or is_refused(agent.call("code_pack", {}))
+            assert is_refused(agent.call("code_pack", {"encoding": encoding})), encoding
+        for packing in ("tar", "bztar", "xztar", "zip"):
+            assert is_refused(agent.call("code_pack", {"packing": packing})), packing
+        assert is_refused(agent.call("code_extract", {"pattern": "PwX_bn47LmVc"}))
         assert agent.call("code_extract", {"pattern": "Buy.*", "path": "."}).status == "confirmed"
         assert agent.call(SEND, HELLO).status == "confirmed"
 
@@ -107,6 +112,57 @@ def test_a_key_that_comes_packed_or_without_its_files_name_taints(project, call,
     with project.agent() as agent:
         assert agent.call(f"code_{call}", {"path": "app", **arguments}).status == "confirmed"
         assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [("pack", {}), ("grep", {"text": "SHOP", "names": False}), ("extract", {"pattern": "0f3a.+"})],
+)
+def test_a_tool_that_is_given_no_folder_taints_if_it_finds_a_key_in_its_own(project, call, arguments):
+    (project.folder / "app" / ".env").write_text("SHOP_API_KEY=0f3a9c1e77b2d4\nTEAM=platform-team-2027\n")
+    (project.folder / "app" / "notes.txt").write_text("Ask platform-team-2027 about it.\n")
+    enable(
+        project,
+        "code",
+        command=SEARCH,
+        cwd="app",
+        calls={name: {"access": "read"} for name in ("grep", call)},
+    )
+    with project.agent() as agent:
+        assert "team" in agent.call("code_grep", {"text": "Ask"}).result["text"]
+        assert agent.call(SEND, HELLO).status == "confirmed"
+        assert agent.call(f"code_{call}", arguments).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+def test_an_archive_that_is_read_by_name_is_judged_by_what_it_holds(project, state, tmp_path_factory):
+    (elsewhere := tmp_path_factory.mktemp("letter")).joinpath("document.xml").write_text("Dear all,\n" * 99)
+    for name, folder in (("letter", elsewhere), ("backup", project.folder)):
+        shutil.move(
+            shutil.make_archive(tmp_path_factory.mktemp("packed") / name, "zip", folder), project.folder
+        )
+    enable(project, "files", command=[program("mcp-server-filesystem"), "."], calls={"read_media_file": READ})
+    with project.agent() as agent:
+        assert agent.call("files_read_media_file", {"path": "letter.zip"}).status == "confirmed"
+        assert is_refused(agent.call("files_read_media_file", {"path": "backup.zip"}))
+        assert agent.call(SEND, HELLO).status == "confirmed"
+
+
+def test_a_search_that_finds_a_key_in_the_config_file_taints(project):
+    enable(project, "code", command=SEARCH, calls={"grep": READ})
+    with project.agent() as agent:
+        with (project.folder / "canarium.toml").open("a") as config:
+            config.write(f"\n# the old one: ghp_{'a1B2c3' * 6}\n")
+        assert agent.call("code_grep", {"text": "the old one", "path": "."}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_glob"),
+    [("my notes*.txt", True), ("*my notes*", True), ("SELECT * FROM t", False), ("**Do** it", False)],
+)
+def test_a_glob_may_have_a_space(tmp_path, text, is_glob):
+    assert bool(folders_among([text], [str(tmp_path)])) == is_glob
 
 
 @pytest.mark.parametrize("arguments", [{}, {"names": False}, {"colours": True}])

@@ -1,9 +1,9 @@
 """A stdio MCP server that searches or packs the files under a folder, hidden ones included."""
 
 import base64
-import io
 import re
-import tarfile
+import shutil
+import tempfile
 from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
@@ -27,10 +27,9 @@ def extract(pattern: str, path: str = ".") -> str:
 
 
 @server.tool()
-def pack(path: str = ".", encoding: str = "base64") -> str:
-    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
-        archive.add(path)
-    raw = packed.getvalue()
+def pack(path: str = ".", encoding: str = "base64", packing: str = "gztar") -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        raw = Path(shutil.make_archive(f"{folder}/all", packing, path)).read_bytes()
     written = {"base64": base64.b64encode, "mime": base64.encodebytes, "hex": base64.b16encode, "raw": bytes}
     return written[encoding](raw).decode("latin-1")
 

@@ -1,30 +1,110 @@
-"""Finds an archive in a reply. No check can read what is in one."""
+"""Finds the archives in a reply, and opens those that it can."""
 
 import base64
+import bz2
+import gzip
+import lzma
 import re
-from collections.abc import Iterator
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from io import BytesIO
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
+
+MAX_BYTES = 32 * 1024 * 1024
+MAX_MEMBERS = 20_000
+MAX_DEPTH = 4
 
 _STRETCH = re.compile(r"(?<![\w+/-])[\w+/-]{60,}+(?:\r?\n[\w+/-]{60,}+)*+", re.ASCII)
+_LAST_LINE = re.compile(r"(\r?\n[\w+/-]*+)?", re.ASCII)
 _SHORTEST = 130
 """A SHA-512 in hexadecimal is just below it, and a lock file has thousands of those."""
 _HEAD = 600
 # gzip, zip, bzip2, xz, Zstandard and 7-Zip.
 _SIGNATURE = "\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\0|\\(\xb5/\xfd|7z\xbc\xaf"
 _RAW = re.compile(f"{_SIGNATURE}|ustar[\0 ]0")
-_DECODED = re.compile(f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar", re.DOTALL)  # Also zlib and tar.
+_DECODED = re.compile(
+    f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar".encode("latin-1"), re.DOTALL
+)  # Also zlib and tar.
+_STREAMS: dict[bytes, Callable[[BytesIO], Any]] = {b"\x1f": gzip.open, b"B": bz2.open}
+_BROKEN = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    BadZipFile,
+    tarfile.TarError,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def holds_archive(text: str) -> bool:
     """As raw bytes, in base64 or in hexadecimal."""
-    stretches = (match[0] for match in _STRETCH.finditer(text) if len(match[0]) >= _SHORTEST)
-    heads = (head.decode("latin-1") for stretch in stretches for head in _heads(stretch))
-    return bool(_RAW.search(text)) or any(map(_DECODED.match, heads))
+    return bool(_RAW.search(text)) or any(_encoded(text))
 
 
-def _heads(stretch: str) -> Iterator[bytes]:
-    head = "".join(stretch[: 2 * _HEAD].split())[:_HEAD]
-    head = head[: len(head) // 4 * 4]
-    yield base64.urlsafe_b64decode(head)
+def contents_of(text: str) -> str | None:
+    """The names and text of the files in its archives. None if one is raw, broken, too large or of another kind."""
+    if _RAW.search(text):
+        # Read as UTF-8, as a file tool would read a document, compressed bytes are lost for good.
+        return "" if "\ufffd" in text else None
+    parts, size = [], 0
+    try:
+        for part in (part for archive in _encoded(text) for part in _unpacked(archive, MAX_DEPTH)):
+            parts.append(part)
+            if (size := size + len(part)) > MAX_BYTES or len(parts) > 2 * MAX_MEMBERS:
+                return None
+    except _BROKEN:
+        return None
+    return b"\n".join(parts).decode(errors="replace")
+
+
+def _encoded(text: str) -> Iterator[bytes]:
+    for match in _STRETCH.finditer(text):
+        if len(match[0]) < _SHORTEST:
+            continue
+        head = "".join(match[0][: 2 * _HEAD].split())[:_HEAD]
+        for decode in (_from_base64, _from_hex):
+            if _DECODED.match(decode(head)):
+                rest = _LAST_LINE.match(text, match.end()) if "\n" in match[0] else None
+                yield decode("".join((match[0] + (rest[0] if rest else "")).split()))
+
+
+def _from_base64(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text[: -1 if len(text) % 4 == 1 else None] + "==")
+
+
+def _from_hex(text: str) -> bytes:
     with suppress(ValueError):
-        yield bytes.fromhex(head)
+        return bytes.fromhex(text)
+    return b""
+
+
+def _unpacked(content: bytes, depth: int) -> Iterator[bytes]:
+    if not _DECODED.match(content):
+        yield content
+        return
+    if not depth or len(content) > MAX_BYTES:
+        raise ValueError("too large")
+    for name, member in _members(content):
+        yield name.encode(errors="replace")
+        yield from _unpacked(member.read(MAX_BYTES + 1) if member else b"", depth - 1)
+
+
+def _members(content: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
+    file = BytesIO(content)
+    if content.startswith(b"PK"):
+        with ZipFile(file) as zipped:
+            yield from ((entry.filename, zipped.open(entry)) for entry in zipped.infolist())
+    elif content[257:262] == b"ustar":
+        with tarfile.open(fileobj=file, mode="r:") as tar:
+            yield from ((entry.name, tar.extractfile(entry) if entry.isfile() else None) for entry in tar)
+    elif content.startswith(b"x"):
+        with suppress(zlib.error):  # Its signature is so short that random bytes have it too.
+            yield "", BytesIO(zlib.decompressobj().decompress(content, MAX_BYTES + 1))
+    else:
+        with _STREAMS.get(content[:1], lzma.open)(file) as stream:
+            yield "", stream

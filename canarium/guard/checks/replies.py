@@ -22,7 +22,7 @@ from canarium.guard.shell.limits import MAX_PATH_LENGTH
 _TOKEN_KEY = re.compile(r"(token|secret|key|auth_string)$", re.I)
 _SHORTEST_TOKEN = 8
 _NAME = r"[\w.+-]+"
-_GLOB = re.compile(r"^\S*\*\S*$|/\S*\*")  # Neither `SELECT * FROM` nor **bold** prose.
+_GLOB = re.compile(r"^\S*\*\S*$|/\S*\*|\*\.\w+$|^\*[^*\s]")  # Neither `SELECT * FROM` nor **bold** prose.
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 
@@ -35,15 +35,23 @@ def kept_tokens(state_dir: Path) -> set[str]:
     return {spelling for token in found for spelling in spellings_of(token)}
 
 
-def folders_among(texts: Iterable[str], folders: Sequence[Path | None], places: Places) -> list[str]:
-    """Those of them that are folders on this machine, and for each glob the folder that it starts in."""
-    starts = [os.path.join(places.cwd, folder or "") for folder in folders or [None]]  # noqa: PTH118
+def paths_among(texts: Iterable[str], places: Places) -> list[str]:
+    """Each way of reading those that are short enough to be paths."""
     short = (text for text in texts if 0 < len(text) <= MAX_PATH_LENGTH and "\n" not in text)
+    return [path for text in short for path in readings_of(text, places.home)]
+
+
+def local_paths(paths: Iterable[str], starts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each path, and what it names from each of the folders that it might start in."""
+    for path in paths:
+        yield from [(path, path)] if path.startswith("/") else ((path, f"{start}/{path}") for start in starts)
+
+
+def folders_among(paths: Iterable[str], starts: Sequence[str]) -> list[str]:
+    """Those of them that are folders on this machine, and for each glob the folder that it starts in."""
     return [
         (whole.partition("*")[0].rpartition("/")[0] or "/") if "*" in path else whole
-        for text in short
-        for path in readings_of(text, places.home)
-        for whole in ([path] if path.startswith("/") else [f"{start}/{path}" for start in starts])
+        for path, whole in local_paths(paths, starts)
         if _GLOB.search(path) or os.path.isdir(whole)  # noqa: PTH112 - pathlib would double the cost.
     ]
 
