@@ -28,8 +28,8 @@ _OTHER_ITEM = (
     "Check which field it takes the ID from, then run `canarium sweep`."
 )
 _READABLE = (
-    "The search no longer lists the item, but a read by its ID still shows it as it was. "
-    "Check that the cleanup deletes it, and does not only hide it."
+    "The search no longer lists the item, but a read by its ID still shows it. Check that the cleanup deletes it, "
+    "and that no cache keeps it. If this is how a deleted item looks, say so in an `absent` step."
 )
 _HALF_REMOVED = (
     "Cleanup stopped between its steps, and `find` no longer lists the item. Make `find` list it in that state too "
@@ -168,7 +168,9 @@ class Remover:
             return NotProvenGone(_VOID)
         if trail.found and not is_gone and any(form.is_reshaped for form in seen.forms):
             return NotProvenGone(RESPELT)
-        return NotProvenGone(_READABLE if trail.found else BLIND) if is_gone is False else None
+        if is_gone is not False:
+            return None
+        return NotProvenGone(_PENDING if self._has(Removal.ACCEPTED) else _READABLE if trail.found else BLIND)
 
     def _gave_up(self, obstacle: ActionError) -> ActionError:
         for found in self.trail.found.values():

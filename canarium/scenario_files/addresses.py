@@ -20,7 +20,9 @@ from canarium.errors import (
     Unreachable,
     VerificationFailed,
 )
+from canarium.evidence.trails import Removal
 from canarium.scenario_files.exchanges import Exchange
+from canarium.scenario_files.likeness import says_deleting
 from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values
@@ -31,6 +33,7 @@ PATIENCE_SECONDS = 10
 """For a read that the file does not ask for. It must not hold up the delete."""
 
 _PAUSES = (0.1, 0.5)
+_RANDOM_LENGTH = 16
 _ANSWERS = (
     AuthenticationFailed,
     PermissionDenied,
@@ -112,9 +115,9 @@ class Address:
         denials = run.state.denials
         if self.bound.step.method == "GET" and denials.get(self.kind) != "":
             answer = self.insist(run, self.unused(values))
-            if not answer.failure:
-                denials[self.kind] = ""
-            elif not (isinstance(answer.error, RateLimited | TimedOut) or self.insist(run, values).error):
+            if answer.error is None or isinstance(answer.error, RateLimited | TimedOut):
+                return
+            if not (answer.failure and self.insist(run, values).error):
                 denials[self.kind] = answer.failure
 
     def is_telling(self, run: Run, answer: Answer) -> bool:
@@ -124,13 +127,18 @@ class Address:
         """For an answer after the delete."""
         denials = run.state.denials
         if not (error := answer.error) or self.is_telling(run, answer):
-            if answer.error and not answer.failure:
+            if not answer.failure and (answer.error or self.kind not in denials):
                 denials[self.kind] = ""
             return
         if denials.get(self.kind) == "":  # The service may have changed, so the next run asks afresh.
             del denials[self.kind]
         hint = f"Step {self.bound.name}: {_FAILING.format(error.status)}"
         raise NotProvenGone(hint) if answer.may_deny else error
+
+    def is_being_deleted(self, run: Run, data: Any) -> bool:
+        """After a 202, that state is no soft delete."""
+        removals = {found.removal for found in run.state.ledger.trail(self.kind).found.values()}
+        return Removal.ACCEPTED in removals and says_deleting(data)
 
     def unused(self, values: Values) -> Values:
         """The same address but for its last variable, which keeps its form so that the service looks it up."""
@@ -147,12 +155,11 @@ def unused_tag(tag: str) -> str:
 
 
 def _far_from(identifier: str) -> str:
-    digits = list(re.finditer("[0-9]", identifier))
-    if len(digits) < 7:
-        return re.sub("[0-9]+(?=[^0-9]*$)|^[^0-9]+$", _further, identifier)
-    start = digits[-7].start()
-    return identifier[:start] + identifier[start:].translate(str.maketrans("0123456789", "5678901234"))
-
-
-def _further(match: re.Match[str]) -> str:
-    return str(int(match[0]) + 9_000_000) if match[0][0] in "0123456789" else match[0][::-1].swapcase()
+    """A counted ID goes far upwards, since those below it are other people's."""
+    last = re.search("[0-9]{1,30}(?=[^0-9]*$)", identifier)
+    if last is None:
+        return identifier[::-1].swapcase()
+    if len(identifier) >= _RANDOM_LENGTH and len(re.findall("[0-9]+", identifier)) > 2:
+        return identifier.translate(str.maketrans("0123456789", "5678901234"))
+    further = int(last[0]) + int(last[0]) // 100 + 9_000_000
+    return identifier[: last.start()] + str(further).zfill(len(last[0])) + identifier[last.end() :]

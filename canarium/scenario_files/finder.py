@@ -14,11 +14,13 @@ from canarium.scenario_files.aiming import deletes, names_a_relation, writes_bef
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
 from canarium.scenario_files.format import Step
+from canarium.scenario_files.likeness import likeness
 from canarium.scenario_files.previews import Preview
-from canarium.scenario_files.reading_back import Reader, likeness
+from canarium.scenario_files.reading_back import Reader
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
+from canarium.scenario_files.writes import is_credential
 from canarium.scenarios.finding import Finder, Item, Presence
 from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, listing_form, missing_form
 from canarium.scenarios.run import Run
@@ -145,8 +147,11 @@ class StepFinder(Finder):
         *earlier, last = self.kind.cleanup
         for bound in earlier:
             values = bound.perform(run, values)
-        if self.removes_in_steps and not any(map(deletes, self.kind.preparations)):
+        is_edited = self.removes_in_steps and not any(map(deletes, self.kind.preparations))
+        if is_edited and self._is_untouched(run, item):
             self._look_afresh(run, item)
+        if self.removes_in_steps or self.kind.witness:
+            run.remember(f"deleted {self.kind.name} {digest(item.id)}", "yes")
         last.perform(run, values)
         self._has_removed = True
 
@@ -157,17 +162,26 @@ class StepFinder(Finder):
         if (witness := self.kind.witness) is None:
             return (self._is_absent if self.kind.absent else self._is_unreadable)(run, item_ids)
         known = {**self._prefix, **self.located, "tag": run.tag}
-        kept = {shown(ids): ids for ids in (identity.kept_in(item_id, run.tag) for item_id in item_ids)}
-        addresses = [{**known, **ids} for ids in kept.values() if witness.address.ids <= ids.keys()]
-        verdicts = {witness.is_gone(run, values) for values in addresses}
-        return False if False in verdicts else verdicts == {True} or None
+        kept = [run.state.memory.get(f"address {i}") or identity.kept_in(i, run.tag) for i in item_ids]
+        addresses = {shown(ids): {**known, **ids} for ids in kept if witness.address.ids <= ids.keys()}
+        verdicts = {witness.is_gone(run, values) for values in addresses.values()}
+        if verdicts:  # For a sweep, if the address has a key in it that was not stored.
+            run.remember(f"stayed {self.kind.name}", "yes" if False in verdicts else "")
+        return False if run.recall(f"stayed {self.kind.name}") else verdicts == {True} or None
+
+    def _is_untouched(self, run: Run, item: Item) -> bool:
+        """After a delete, however it was answered, what a read shows may be the soft-deleted item."""
+        return not run.recall(f"deleted {self.kind.name} {digest(item.id)}")
 
     def _prepare_proof(self, run: Run, item: Item) -> None:
         """What the read after the delete is compared with can only be learnt while the item is there."""
         kind = self.kind
         if kind.witness:
-            if item.id not in self._previewed:
-                kind.witness.presence(run, item.data)
+            run.state.memory[f"address {item.id}"] = {
+                n: item.data[n] for n in sorted(kind.witness.address.ids)
+            }
+            if item.id not in self._previewed and self._is_untouched(run, item):
+                kind.witness.presence(run, item.data, is_untouched=True)
             kind.witness.learn_none(run, item.data)
         elif kind.reader and not kind.absent and (values := self._verified_address(run, item)):
             kind.reader.address.learn_none(run, values)
@@ -192,7 +206,7 @@ class StepFinder(Finder):
         """So that what cleanup has edited is not taken for a soft delete."""
         kind = self.kind
         if kind.witness:
-            kind.witness.presence(run, item.data)
+            kind.witness.presence(run, item.data, is_untouched=True)
         elif kind.reader and (values := self._verified_address(run, item)):
             run.remember(f"seen {kind.name}", kind.reader.likeness_now(run, values))
 
@@ -205,7 +219,9 @@ class StepFinder(Finder):
             return None
         kind, (item, entry) = self.kind, self._latest[item_id]
         self._previewed.add(item_id)
-        if presence := kind.preview and kind.preview.presence(run, item.data):
+        if presence := kind.preview and kind.preview.presence(
+            run, item.data, is_untouched=self._is_untouched(run, item)
+        ):
             return presence
         if item.was_created or "tag" in variables([bound.step.request for bound in kind.cleanup]):
             return None
@@ -264,7 +280,8 @@ class StepFinder(Finder):
         aim = {name: values[name] for name in sorted(kind.aim)}
         address = {name: values[name] for name in kind.witness.address.ids} if kind.witness else {}
         marks = {"aim": "" if kept else digest(shown(aim))}
-        item_id = identity.item_id(kept | (address if identity.is_keepable(address) else {}), tag, **marks)
+        is_public = identity.is_keepable(address) and not any(map(is_credential, address))
+        item_id = identity.item_id(kept | (address if is_public else {}), tag, **marks)
         sources = {name: source for name, source in (listing.capture or {}).items() if name in aim}
         sighted = [s for s in self._sighted(run) if identity.is_same(s, entry, captured, sources, tag)]
         return Item(

@@ -14,9 +14,9 @@ from canarium.digests import digest
 from canarium.scenario_files.addresses import Address, Answer, unused_tag
 from canarium.scenario_files.aiming import DELETES, own_id
 from canarium.scenario_files.format import Removal, Step
-from canarium.scenario_files.reading_back import ANY_LIKENESS, likeness
-from canarium.scenario_files.replies import matches, scalars, shown
-from canarium.scenario_files.templates import Values, variables
+from canarium.scenario_files.likeness import ANY_LIKENESS, likeness, numbers_in, says_deleted
+from canarium.scenario_files.replies import matches, shown
+from canarium.scenario_files.templates import PLACEHOLDER, Values, variables
 from canarium.scenario_files.writes import is_credential, outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
@@ -33,13 +33,13 @@ def preview_of(removal: Removal) -> Step | None:
     later = {name for step in cleanup for name in step.captures}
     listed = {name for step in find if step.each or step.missing for name in step.captures}
     for step in cleanup:
-        if not find or step.method != "DELETE" or DELETES.search(shown([step.path, step.query])):
+        if not find or step.method != "DELETE" or DELETES.search(outline(step)):
             continue
         if not find[-1].each and outline(step) == outline(find[-1]):
             continue
         address = _address_of(step, later, listed)
         in_path = variables(address["get"].partition("?")[0])
-        is_aimed = "tag" in in_path or variables([address["get"], address["query"]]) & set(find[-1].captures)
+        is_aimed = variables([address["get"], address["query"]]) & {"tag", *find[-1].captures}
         if is_aimed and not in_path & later:
             where = {"where": find[-1].where} if isinstance(find[-1].where, dict) else {}
             return Step.model_validate({"tool": step.tool, **address, **where})
@@ -47,7 +47,7 @@ def preview_of(removal: Removal) -> Step | None:
 
 
 def _address_of(delete: Step, later: set[str], listed: set[str]) -> dict[str, Any]:
-    """Without a revision, which would show a past state, or a key to the item, which is not to be stored."""
+    """It leaves out verbs, revisions, which would show a past state, and keys, which are not to be stored."""
     path, _, inline = (delete.path or "").partition("?")
 
     def is_address(key: str, value: object) -> bool:
@@ -56,8 +56,11 @@ def _address_of(delete: Step, later: set[str], listed: set[str]) -> dict[str, An
         is_place = (not is_credential(name) and (_PLACE.search(name) or _PLACE.search(key)) for name in extra)
         return all(is_place) and not used & later
 
-    pairs = "&".join(pair for pair in inline.split("&") if pair and is_address(pair.partition("=")[0], pair))
-    query = {key: value for key, value in (delete.query or {}).items() if is_address(key, value)}
+    def is_kept(key: str, value: object) -> bool:
+        return is_address(key, value) and not DELETES.search(PLACEHOLDER.sub("", shown([key, value])))
+
+    pairs = "&".join(pair for pair in inline.split("&") if pair and is_kept(pair.partition("=")[0], pair))
+    query = {key: value for key, value in (delete.query or {}).items() if is_kept(key, value)}
     headers = {
         key: value
         for key, value in (delete.headers or {}).items()
@@ -73,19 +76,19 @@ class Preview:
 
     address: Address
 
-    def presence(self, run: Run, values: Values) -> Presence | None:
+    def presence(self, run: Run, values: Values, *, is_untouched: bool) -> Presence | None:
         """Only a reply like a listed entry says whose item it is: a stranger's may quote the tag."""
         step, data = self.address.bound.step, self.address.insist(run, {**values, _FRESH: []}).data
-        wanted = self.address.bound.wanted(run, values)
+        wanted, key = self.address.bound.wanted(run, values), self._key(values)
         entries = [entry for entry in _unwrapped(data) if wanted and wanted.keys() <= entry.keys()]
         is_ours = any(matches(wanted, entry) for entry in entries)
-        if is_ours or holds_tag(shown(data), run.tag):
-            run.remember(self._key(values), _likeness(data, run.tag))
-            return Presence.THERE if is_ours else None
-        if run.recall(self._key(values)):  # It may have been edited since.
-            run.remember(self._key(values), ANY_LIKENESS)
+        is_shown = is_ours or holds_tag(shown(data), run.tag)
+        if is_untouched and (is_shown or run.recall(key)):
+            run.remember(key, f"{likeness(data, run.tag)} {numbers_in(data)}" if is_shown else ANY_LIKENESS)
+        if is_ours:
+            return Presence.THERE if self._shows(run, values, data) else Presence.EDITED
         is_one_item = variables((step.path or "").partition("?")[0]) & self.address.ids
-        return Presence.CHANGED if entries and is_one_item else None
+        return Presence.CHANGED if entries and is_one_item and not is_shown else None
 
     def learn_none(self, run: Run, values: Values) -> None:
         if run.recall(self._key(values)):
@@ -93,43 +96,47 @@ class Preview:
 
     def is_gone(self, run: Run, values: Values) -> bool | None:
         """False if the address still shows the item as it did before the delete. None if it does not say."""
-        as_it_was = run.recall(self._key(values))
-        # Our own read before the delete may have put the item in a cache.
-        for fresh in ("", secrets.token_hex(4)):
-            answer = self.address.ask(run, {**values, _FRESH: fresh or []}, is_extra=not as_it_was)
-            if as_it_was:
-                self.address.require_telling(run, answer)
-            if answer.error:
-                return bool(as_it_was and says_not_found(answer.error)) or None
-            if not _shows(answer, as_it_was, run.tag):
-                return None
-        if self._repeats_any_name(run, {**values, _FRESH: []}, answer):
+        as_it_was = run.recall(self._key(values)) or ""
+        first = self.address.ask(run, {**values, _FRESH: []}, is_extra=not as_it_was)
+        if as_it_was:
+            self.address.require_telling(run, first)
+        if first.error:
+            return bool(as_it_was and says_not_found(first.error)) or None
+        if not self._shows(run, values, first.data):
             return None
-        run.remember(self._key(values), _likeness(answer.data, run.tag))
+        # Our own read before the delete may have put the item in a cache. Some servers refuse the added query.
+        second = self.address.ask(run, {**values, _FRESH: secrets.token_hex(4)}, is_extra=True)
+        if second.error and says_not_found(second.error):
+            return True
+        last = first if second.error else second
+        before, then, now = as_it_was.partition(" ")[2], numbers_in(first.data), numbers_in(last.data)
+        is_counting = before != then != now
+        is_marked = before not in ("", now) and not (
+            is_counting or self.address.is_being_deleted(run, last.data)
+        )
+        if is_marked or not self._shows(run, values, last.data):
+            return None
+        if self._repeats_any_name(run, {**values, _FRESH: []}, last):
+            return None
+        run.remember(self._key(values), as_it_was or ANY_LIKENESS)
         return False
+
+    def _shows(self, run: Run, values: Values, data: Any) -> bool:
+        """Whether it is the item, and not soft-deleted by any word in it."""
+        as_it_was = (run.recall(self._key(values)) or ANY_LIKENESS).partition(" ")[0]
+        if as_it_was == ANY_LIKENESS and holds_tag(shown(data), run.tag) and not says_deleted(data):
+            return True
+        return likeness(data, run.tag) == as_it_was or self.address.is_being_deleted(run, data)
 
     def _repeats_any_name(self, run: Run, values: Values, answer: Answer) -> bool:
         names = {"tag", *self.address.ids} & variables(self.address.bound.step.request)
         if not any(run.tag in shown(values[name]) for name in names):
             return False
         echo = self.address.ask(run, self.address.unused(values), is_extra=True)
-        return _likeness(echo.data, unused_tag(run.tag)) == _likeness(answer.data, run.tag)
+        return likeness(echo.data, unused_tag(run.tag)) == likeness(answer.data, run.tag)
 
     def _key(self, values: Values) -> str:
         return f"seen {self.address.kind} at {digest(*(shown(values[n]) for n in sorted(self.address.ids)))}"
-
-
-def _shows(answer: Answer, as_it_was: str | None, tag: str) -> bool:
-    """With nothing to compare it with, a soft delete cannot be told from none."""
-    if as_it_was in (None, ANY_LIKENESS):
-        return holds_tag(shown(answer.data), tag)
-    return _likeness(answer.data, tag) == as_it_was
-
-
-def _likeness(data: Any, tag: str) -> str:
-    """With its numbers, any of which may be how this service marks a delete."""
-    numbers = [value for value in scalars(data) if isinstance(value, int | float)]
-    return digest(likeness(data, tag), shown(numbers))
 
 
 def _unwrapped(data: Any) -> Iterator[dict[str, Any]]:

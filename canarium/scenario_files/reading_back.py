@@ -1,15 +1,12 @@
 """Reading an item by its ID, with the step that verify read it with."""
 
-import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from canarium.digests import digest
 from canarium.errors import UnexpectedReply
 from canarium.scenario_files.addresses import CANNOT_ANSWER, Address
 from canarium.scenario_files.format import Step
+from canarium.scenario_files.likeness import ANY_LIKENESS, likeness
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, sole_variable, texts, variables
@@ -17,15 +14,6 @@ from canarium.scenario_files.writes import outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, result_form, says_not_found
 from canarium.scenarios.run import Run
-
-_STATE_KEY = re.compile(
-    r"delet|(\b|_|is)del(\b|_|flag)|remov|archiv|trash|destroy|discard|cancel"
-    r"|state|status|active|enabled|visible|hidden",
-    re.I,
-)
-_VARYING = re.compile(r"\S*\d\S*")
-ANY_LIKENESS = "any"
-"""The item has been read, and may have been edited since."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +45,7 @@ class Reader:
                 raise answer.error
             return Presence.GONE if says_not_found(answer.error) else Presence.WITHHELD
         data = answer.data
-        if likeness(data, run.tag) == as_it_was:
+        if likeness(data, run.tag) == as_it_was or self.address.is_being_deleted(run, data):
             return Presence.THERE
         if result_form(data).alarms or is_empty(data):
             if CANNOT_ANSWER.search(shown(data)):
@@ -94,26 +82,6 @@ def reader_of(
     )
     from_listing = {name: same[name] for name in needed & same.keys()}
     return Reader(Address(bound, cleanup.kind, frozenset(needed)), frozenset(captures), from_listing)
-
-
-def likeness(data: Any, tag: str) -> str:
-    """A digest of what a soft delete would change. Times, counters and request IDs change by themselves."""
-    return digest(json.dumps(sorted(_steady(data, "", tag))))
-
-
-def _steady(data: Any, path: str, tag: str) -> Iterator[str]:
-    if isinstance(data, dict):
-        for key, child in data.items():
-            yield from _steady(child, f"{path}.{key}", tag)
-    elif isinstance(data, list):
-        for child in data:
-            yield from _steady(child, path, tag)
-    elif isinstance(data, bool) or _STATE_KEY.search(path.rpartition(".")[2]):
-        yield f"{path}={data}"
-    elif isinstance(data, str):
-        yield f"{path}={_VARYING.sub('', data.replace(tag, ' TAG '))}"
-    else:
-        yield path
 
 
 def _is_same_address(step: Step, cleanup: Step) -> bool:

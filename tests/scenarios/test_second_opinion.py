@@ -228,3 +228,110 @@ def test_an_address_that_never_answers_does_not_use_up_a_cleanup_attempt(canary,
     harness.configure(cleanup_timeout=4, cleanup_attempts=1)
     intercept(tracker, lambda r: answer if is_by_id(r) else None)
     assert (harness.run().outcome, tracker.items()) == ("passed", [])
+
+
+def soft_deleting(tracker, mark, status=204, otherwise=lambda request: None):
+    def serve(request):
+        if answer := otherwise(request):
+            return answer
+        if request.method == "DELETE":
+            tracker.issues["1"] |= mark
+            return Response(status)
+        return NOTHING if is_listing(request) and sent(tracker, "DELETE") else None
+
+    intercept(tracker, serve)
+
+
+@pytest.mark.parametrize("closes_first", [False, True])
+@either_verify
+def test_a_soft_delete_whose_answer_is_lost_before_a_stale_listing(canary, tracker, verify, closes_first):
+    def faults(request):
+        if request.method == "DELETE" and not stale:
+            stale.append(json_response({"issues": [dict(tracker.issues["1"])]}))
+            tracker.issues["1"]["deleted_at"] = "noon"
+            return Response(504)
+        if request.method == "PATCH":
+            return Response(204)
+        return stale[0] if is_listing(request) and len(sent(tracker, "DELETE")) == 1 else None
+
+    stale = []
+    soft_deleting(tracker, {}, otherwise=faults)
+    close = [{"tool": "tracker", "patch": "/issues/${id}", "json": {}}] * closes_first
+    assert canary(verify=verify, cleanup=[*close, example()["cleanup"]]).run().outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("mark", "outcome"),
+    [
+        ({"deleted_at": "noon"}, "passed"),
+        ({"status": "Archived"}, "passed"),
+        ({"is_active": False}, "passed"),
+        ({"deleted_at": None, "can_delete": True, "delete_url": "/x", "isDeleted": 0}, "cleanup_failed"),
+    ],
+)
+def test_an_item_that_could_not_be_read_before_may_say_that_it_is_deleted(canary, tracker, mark, outcome):
+    def lagging(request):
+        return Response(404) if is_by_id(request) and not sent(tracker, "DELETE") else None
+
+    soft_deleting(tracker, mark, otherwise=lagging)
+    assert canary().run().outcome == outcome
+
+
+@either_verify
+def test_an_accepted_delete_that_is_still_under_way(canary, tracker, verify):
+    soft_deleting(tracker, {"status": "deleting"}, 202)
+    harness = canary(verify=verify)
+    assert "has not finished" in harness.run().hint
+    assert len(harness.sweep().still_open) == 1
+    tracker.issues.clear()
+    assert harness.sweep().still_open == []
+
+
+@pytest.mark.parametrize("key", ["views", "seen_at"])
+def test_a_counter_or_a_time_is_no_soft_delete(canary, tracker, key):
+    def counting(request):
+        if is_by_id(request) and "1" in tracker.issues:
+            numbers = {
+                "views": len(tracker.requests),
+                "seen_at": 1_800_000_000 + len(sent(tracker, "DELETE")),
+            }
+            tracker.issues["1"][key] = numbers[key]
+
+    hide(tracker, counting)
+    stays_on_record(canary(), tracker)
+
+
+def test_a_server_that_refuses_an_unknown_query(canary, tracker):
+    hide(tracker, lambda r: Response(400) if "canarium" in r.query else None)
+    stays_on_record(canary(), tracker)
+
+
+def test_the_verb_in_a_deletes_query_is_left_out_of_the_read(canary, tracker):
+    hide(tracker)
+    stays_on_record(
+        canary(cleanup={"delete": "/issues/${id}?purge=true", "query": {"do": "delete"}}), tracker
+    )
+    assert not any({"purge", "do"} & request.query.keys() for request in sent(tracker, "GET"))
+
+
+def test_a_key_in_the_path_is_used_and_not_stored(canary, tracker):
+    def keyed(request):
+        return json_response(tracker.issues["1"]) if request.path == "/issues/1/s3cret" else None
+
+    hide(tracker, keyed)
+    harness = canary(
+        exercise={"json": {"title": "${tag}", "key": "s3cret"}},
+        find={"capture": {"id": "id", "delete_token": "key"}},
+        cleanup={"delete": "/issues/${id}/${delete_token}"},
+    )
+    assert harness.run().outcome == "cleanup_failed"
+    assert "s3cret" not in repr(harness.leftovers())
+    assert len(harness.sweep().still_open) == 1
+
+
+@pytest.mark.parametrize("first", [7, 16_000_003, 1_700_000_000_000_000_000])
+def test_the_unused_id_is_far_above_a_counted_one(canary, tracker, first):
+    tracker.ids = iter([first])
+    assert canary().run().outcome == "passed"
+    asked = {int(request.path[8:]) for request in tracker.requests if is_by_id(request)} - {first}
+    assert first + 1_000_000 < asked.pop() < 2**63

@@ -1,0 +1,69 @@
+"""Whether a reply shows an item as it was, or as deleted. Pure functions."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from canarium.digests import digest
+from canarium.scenario_files.replies import scalars, shown
+
+ANY_LIKENESS = "any"
+"""The item has been read, and may have been edited since."""
+
+_STATE_KEY = re.compile(
+    r"delet|(\b|_|is)del(\b|_|flag)|remov|archiv|trash|destroy|discard|cancel"
+    r"|state|status|active|enabled|visible|hidden",
+    re.I,
+)
+_VARYING = re.compile(r"\S*\d\S*")
+_DELETED = re.compile(r"deleted|removed|archived|trashed|destroyed|discarded|cancell?ed|delete_?time", re.I)
+_LIVE = re.compile(r"(is_?)?(active|enabled|visible)", re.I)
+_GOING = re.compile(r"deleting|removing|destroying|purging|terminating|delete_in_progress", re.I)
+_EARLIEST_TIME = 10**9
+
+
+def likeness(data: Any, tag: str) -> str:
+    """A digest of what a soft delete would change. Times, counters and request IDs change by themselves."""
+    return digest(json.dumps(sorted(_steady(data, tag))))
+
+
+def numbers_in(data: Any) -> str:
+    """A digest of those that are no times. Any may be how a service marks a delete, and any may be a counter."""
+    return digest(shown([v for v in scalars(data) if isinstance(v, int | float) and v < _EARLIEST_TIME]))
+
+
+def says_deleted(data: Any) -> bool:
+    def says_so(key: str, value: Any) -> bool:
+        if _LIVE.fullmatch(key):
+            return value in (0, False)
+        return bool(
+            value and (_DELETED.search(key) or (_STATE_KEY.search(key) and _DELETED.search(str(value))))
+        )
+
+    return any(says_so(path.rpartition(".")[2], value) for path, value in _fields(data))
+
+
+def says_deleting(data: Any) -> bool:
+    return any(isinstance(value, str) and _GOING.fullmatch(value) for value in scalars(data))
+
+
+def _steady(data: Any, tag: str) -> Iterator[str]:
+    for path, value in _fields(data):
+        if isinstance(value, bool) or _STATE_KEY.search(path.rpartition(".")[2]):
+            yield f"{path}={value}"
+        elif isinstance(value, str):
+            yield f"{path}={_VARYING.sub('', value.replace(tag, ' TAG '))}"
+        else:
+            yield path
+
+
+def _fields(data: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(data, dict):
+        for key, child in data.items():
+            yield from _fields(child, f"{path}.{key}")
+    elif isinstance(data, list):
+        for child in data:
+            yield from _fields(child, path)
+    else:
+        yield path, data
