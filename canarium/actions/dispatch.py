@@ -224,7 +224,7 @@ class Dispatcher:
             from canarium.guard.reply_screening import screen_reply
 
             try:
-                caller.taint.update(screen_reply(self.guard, request, screened.taint, reply))
+                caller.taint.update(screen_reply(self.guard, request, screened.taint, trail, reply))
             except DeniedByPolicy as refusal:
                 if not writes:
                     raise

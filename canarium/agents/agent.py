@@ -88,13 +88,13 @@ class Agent:
         workspace: str,
         config: str | Path | None = None,
         *,
-        context: Mapping[str, object] = {},
+        context: Mapping[str, object] | None = None,
         plugins: Mapping[str, object] = {},
         clock: Clock = utc_now,
     ) -> None:
         self.workspace = workspace
         self._path, self._plugins, self._clock = config_path(config), plugins, clock
-        self._context = dict(context)
+        self._context = dict(context or {})
         self._taint: set[Taint] = set()
         self._servers = Servers()
         weakref.finalize(self, self._servers.close)  # For a host that never closes it.

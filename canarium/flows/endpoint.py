@@ -119,6 +119,10 @@ def configured_endpoint() -> Endpoint | None:
 
 def served_endpoint(state_dir: Path) -> Endpoint | None:
     with suppress(OSError, ValueError, LookupError, TypeError):
+        if (state_dir / "serve.sock").exists():
+            from canarium.flows.handover import fetch
+
+            return Endpoint(**json.loads(fetch(state_dir / "serve.sock")))
         record = json.loads((state_dir / "serve.json").read_text(encoding="utf-8"))
         if _is_served(state_dir):
             return Endpoint(**record)
@@ -138,17 +142,26 @@ def serving(state_dir: Path) -> Iterator[None]:
             f"{state_dir}: another `canarium serve` is using it. Stop that one first."
         ) from None
     with held:
-        (state_dir / "serve.json").unlink(missing_ok=True)
+        for name in ("serve.json", "serve.sock"):
+            (state_dir / name).unlink(missing_ok=True)
         try:
             yield
         finally:
             (state_dir / "serve.json").unlink(missing_ok=True)
 
 
-def announce(state_dir: Path, endpoint: Endpoint) -> None:
-    """Tell other commands which server `serve` uses, unless that would copy the user's credentials to disk."""
+@contextmanager
+def announced(state_dir: Path, endpoint: Endpoint) -> Iterator[None]:
+    """Tell other commands which server `serve` uses. The user's own credentials are not written down."""
+    record = json.dumps(asdict(endpoint))
     if endpoint.home or not endpoint.has_credentials:
-        write_private(state_dir / "serve.json", json.dumps(asdict(endpoint)))
+        write_private(state_dir / "serve.json", record)
+        yield
+    else:
+        from canarium.flows.handover import offering
+
+        with offering(state_dir / "serve.sock", record):
+            yield
 
 
 def _is_served(state_dir: Path) -> bool:

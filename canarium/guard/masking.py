@@ -46,9 +46,11 @@ def mask_fully(text: str, secrets: Iterable[str]) -> str:
 
 def words_from(spellings: Iterable[str], text: str) -> list[str]:
     """The words of `text` that hold a part of one of these."""
-    short = (s for s in spellings if len(s) < _LONGEST_SPELLING)
+    # Each part holds one of these short pieces, and there are far fewer of them to look for.
+    short = (s for s in spellings if len(s) < _LONGEST_SPELLING and any(half in text for half in _halves(s)))
     # A plain word is more likely part of a host's or a folder's name.
     parts = {part for s in short for part in _parts(s) if not re.fullmatch(r"[A-Z]?[a-z_-]+", part)}
+    parts = {part for part in parts if part in text}
     return [word for word in set(_WORD.findall(text) if parts else ()) if not parts.isdisjoint(_parts(word))]
 
 
@@ -114,6 +116,11 @@ def _ends(text: str) -> str:
 
 def _parts(text: str) -> Iterator[str]:
     return (text[start : start + _PART] for start in range(len(text) - _PART + 1))
+
+
+def _halves(text: str) -> Iterator[str]:
+    half = _PART // 2
+    return (text[start : start + half] for start in range(0, len(text) - half + 1, half))
 
 
 def spellings_of(secret: str) -> Iterator[str]:

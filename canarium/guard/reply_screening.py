@@ -1,7 +1,6 @@
 """What an agent may see of a call's reply, and the taint that it carries."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from canarium.guard.masking import words_from
 from canarium.guard.payloads import texts_in
 from canarium.guard.screening import Guard, Request
 from canarium.guard.taint import Taint
+from canarium.guard.trail import Trail
 
 
 @dataclass(frozen=True)
@@ -56,39 +56,43 @@ class Reach:
         return replies.paths_among(texts_in(paths), self.places)
 
 
-def screen_reply(guard: Guard, request: Request, taint: set[Taint], reply: object) -> set[Taint]:
+def screen_reply(
+    guard: Guard, request: Request, taint: set[Taint], trail: Trail | None, reply: object
+) -> set[Taint]:
     """Raise `DeniedByPolicy` if the caller may not see the reply. `taint` is what the request brought."""
     state_dir, reach = guard.config.state_dir, Reach(request, guard.inspector.places)
-    if not ((tokens := replies.kept_tokens(state_dir)) or reach.searched or reach.own):
+    folders = reach.searched or reach.own
+    if not ((tokens := replies.kept_tokens(state_dir)) or folders):
         return set()
-    text, folders = replies.text_of(reply), reach.searched
+    text = replies.text_of(reply)
     # A command that searches the folder above the state folder has been given this taint.
-    is_search = Taint.CREDENTIAL in taint if reach.is_command else bool(folders)
-    is_packed = bool(folders or reach.own) and archives.holds_archive(text)
-    if is_packed and not is_search:
-        # It may be a document, so it is judged by what is in it.
-        contents = archives.contents_of(text)
-        text, is_packed = f"{text}\n{contents or ''}", contents is None
-        folders, is_search = folders or reach.own, True
-    may_roam = bool(folders or reach.own) and (is_search or not reach.names_a_file)
+    is_search = Taint.CREDENTIAL in taint if reach.is_command else bool(reach.searched)
+    is_sealed = bool(folders) and archives.holds_archive(text)
+    names: list[str] = []
+    if is_sealed and not is_search and (contents := archives.contents_of(text)):  # It may be a document.
+        text, names, is_sealed = f"{text}\n{contents.text}", contents.names, False
     if (
         any(token in text for token in tokens)
-        or (may_roam and words_from(tokens, text))
-        or (is_search and replies.shows_state(text, state_dir))
-        or (is_packed and replies.holds_state(folders, state_dir))
+        or (folders and words_from(tokens, text))
+        or replies.shows_state(text if is_search else "\n".join(names), state_dir)
+        or (is_sealed and (is_search or not reach.names_a_file) and replies.holds_state(folders, state_dir))
     ):
         raise DeniedByPolicy(f"{Finding.STATE006.rule_id}: {Finding.STATE006.sentence}")
-    is_tainted = is_packed or (
-        _shows_credentials(guard, text, folders)
-        if folders
-        else may_roam and credential_files.shows_keys(text, reach.own, reach.places)
-    )
+    is_tainted = is_sealed or any(map(credential_files.holds_keys, names))
+    if not is_tainted and folders:
+        is_tainted = _shows_credentials(guard, reach, trail or Trail(), text)
     return {Taint.SECRET, Taint.CREDENTIAL} if is_tainted else set()
 
 
-def _shows_credentials(guard: Guard, text: str, folders: Sequence[str]) -> bool:
-    named = credential_files.named_in(text, places := guard.inspector.places)
-    if guard.gateway.contains_own_secret(text) or credential_files.shows_values(text, named, folders, places):
+def _shows_credentials(guard: Guard, reach: Reach, trail: Trail, text: str) -> bool:
+    places, nearby = reach.places, credential_files.nearby(*reach.searched or reach.own)
+    files = [*map(str, places.secret_files), *nearby]
+    if not reach.searched:
+        return credential_files.shows_keys(text, [*files, *trail.credential_files])
+    trail.reach(nearby)
+    named = credential_files.named_in(text, places)
+    paths = [os.path.join(folder, path) for path in named for folder in (*reach.searched, str(places.cwd))]  # noqa: PTH118
+    if guard.gateway.contains_own_secret(text) or credential_files.shows_values(text, [*paths, *files]):
         return True
     names_one = bool(named) or guard.config.path.name in text
     return names_one and guard.gateway.contains_secret(text)  # One that is gone, as in an old commit.

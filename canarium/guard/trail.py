@@ -1,4 +1,4 @@
-"""Where a shell is, if its server keeps the working directory from one call to the next."""
+"""What a server may keep from one call to the next: where its shell is, and the files that it has reached."""
 
 import posixpath
 import threading
@@ -15,6 +15,8 @@ class Trail:
     """Takes each `cd` at its word, unless its folder is missing. Can be shared between threads."""
 
     def __init__(self) -> None:
+        self.credential_files: frozenset[str] = frozenset()
+        """Those in the folders that it was given. An index or a pack of one may be read by a later call."""
         self._lock = threading.Lock()
         self._positions: set[_Position] = set()
         self._commands: list[Sequence[str]] = []
@@ -25,6 +27,10 @@ class Trail:
             folders = (str((start or Path()).absolute()) for start in starts)
             self._positions = self._positions or {(folder, folder) for folder in folders}
             self._commands.append(moves)
+
+    def reach(self, credential_files: Iterable[str]) -> None:
+        with self._lock:
+            self.credential_files = self.credential_files.union(credential_files)
 
     def folders(self) -> list[Path]:
         with self._lock:

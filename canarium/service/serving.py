@@ -13,7 +13,7 @@ from canarium.clients.deadline import Cancellation, Deadline
 from canarium.errors import Cancelled, StoreError
 from canarium.evidence.store import make_state_dir
 from canarium.flows.client import in_background
-from canarium.flows.endpoint import Endpoint, announce, configured_endpoint, serving
+from canarium.flows.endpoint import Endpoint, announced, configured_endpoint, serving
 from canarium.flows.naming import serve_pool
 from canarium.flows.server import OwnServer
 from canarium.private_files import write_private
@@ -45,7 +45,7 @@ def serve(config: str | Path | None, say: Say, limit: int | None = None) -> None
                 server = stack.enter_context(OwnServer(live.assembly.config, scheduling=True))
                 endpoint = server.start(cancellation)
             pool = serve_pool(identity)
-            announce(state_dir, replace(endpoint, pool=pool))
+            stack.enter_context(announced(state_dir, replace(endpoint, pool=pool)))
         api = stack.enter_context(_Api(live.assembly, say))
         _print_prefect(endpoint, server, pool, say)
         client = stack.enter_context(prepared(live, endpoint))
@@ -57,13 +57,13 @@ def serve(config: str | Path | None, say: Say, limit: int | None = None) -> None
         deployer = Deployer(client, pool, "" if server else f"-{identity}", worker.has, cancellation)
         schedule = _Schedule(live, deployer, server, cancellation)
         in_background(partial(repeat, schedule.keep, Setback("Deploying"), cancellation))
-        announced = None
+        told = None
         while True:
             watch(ended, cancellation)
             api.keep(assembly := live.assembly)
-            if schedule.deployed is assembly is not announced and live.is_ready:
-                say(f"{'Deployed the edited config.' if announced else 'Ready.'} {_schedules(assembly)}")
-                announced = assembly
+            if schedule.deployed is assembly is not told and live.is_ready:
+                say(f"{'Deployed the edited config.' if told else 'Ready.'} {_schedules(assembly)}")
+                told = assembly
 
 
 class _Schedule:

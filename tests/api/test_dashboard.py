@@ -18,7 +18,7 @@ from canarium.evidence.history import RunFilter, find_runs
 from canarium.evidence.runs import standing_of
 from canarium.evidence.tables import IncidentRow, RunRow
 from canarium.fakes.server import FakeServer, json_response
-from canarium.flows.endpoint import Endpoint, announce, serving
+from canarium.flows.endpoint import Endpoint, announced, serving
 from canarium.ports import free_port
 from canarium.runner.lifecycle import run_scenario
 from tests.support.api import BROWSER, TOKEN, api_of
@@ -110,8 +110,8 @@ def test_a_canary_that_never_ran_links_to_its_deployment_from_wherever_the_visit
     far = [near | {"Host": "canarium.example"}, near | {"X-Forwarded-For": "192.0.2.1"}]
     with StandInPrefect() as prefect, serving(state):
         monkeypatch.setenv("PREFECT_API_URL", f"{prefect.url}/api")  # As `serve` does.
-        announce(state, Endpoint({"PREFECT_API_URL": f"{prefect.url}/api"}, home=str(state / "prefect")))
-        with api_of(canary, token=TOKEN) as api:
+        own = Endpoint({"PREFECT_API_URL": f"{prefect.url}/api"}, home=str(state / "prefect"))
+        with announced(state, own), api_of(canary, token=TOKEN) as api:
             text = api.get(SCENARIO, headers=near).text
             assert f'href="{prefect.url}/deployments/deployment/d1"' in text
             assert f"{state}/prefect/login" in text

@@ -7,7 +7,7 @@ import pytest
 
 from canarium.config.document import load_config
 from canarium.fakes.server import FakeServer, Response
-from canarium.flows.endpoint import Endpoint, announce, configured_endpoint, find_endpoint, serving
+from canarium.flows.endpoint import Endpoint, announced, configured_endpoint, find_endpoint, serving
 from canarium.flows.states import flow_run_link, flow_states
 
 pytestmark = pytest.mark.slow
@@ -50,11 +50,10 @@ def test_settings_rank_and_give_the_ui_address_as_in_prefect_itself(config, tmp_
 
 def test_serves_server_is_in_use_only_while_serve_lives(config):
     endpoint = Endpoint({"PREFECT_API_URL": "http://127.0.0.1:1/api"})
-    with serving(config.state_dir):
-        announce(config.state_dir, endpoint)
+    with serving(config.state_dir), announced(config.state_dir, endpoint):
         assert find_endpoint(config.state_dir) == endpoint
-    announce(config.state_dir, endpoint)
-    assert find_endpoint(config.state_dir) is None
+    with announced(config.state_dir, endpoint):  # As a killed `serve` leaves it.
+        assert find_endpoint(config.state_dir) is None
 
 
 @pytest.mark.parametrize(
@@ -67,11 +66,14 @@ def test_serves_server_is_in_use_only_while_serve_lives(config):
         {"PREFECT_UI_URL": "http://127.0.0.1:1/?key=s3cret"},
     ],
 )
-def test_serve_does_not_write_down_another_servers_credentials(config, settings):
-    with serving(config.state_dir):
-        announce(config.state_dir, Endpoint({"PREFECT_API_URL": "http://127.0.0.1:1/api"} | settings))
-        assert "s3cret" not in "".join(file.read_text() for file in config.state_dir.iterdir())
-        assert find_endpoint(config.state_dir) is None
+def test_serve_passes_on_another_servers_credentials_without_writing_them_down(config, settings):
+    endpoint = Endpoint({"PREFECT_API_URL": "http://127.0.0.1:1/api"} | settings)
+    (state := config.state_dir / ("deep" * 40)).mkdir()
+    with serving(state), announced(state, endpoint):
+        assert "s3cret" not in "".join(file.read_text() for file in state.iterdir() if file.is_file())
+        assert all(file.stat().st_mode & 0o077 == 0 for file in state.iterdir())
+        assert find_endpoint(state) == endpoint
+    assert find_endpoint(state) is None
 
 
 def test_an_api_key_and_custom_headers_are_sent(config, monkeypatch):

@@ -32,7 +32,7 @@ def nested(content, times):
     "packed", [zipped(TEXT), zlib.compress(TEXT), zipped(gzip.compress(TEXT))], ids=["zip", "zlib", "both"]
 )
 def test_each_encoding_is_read_to_its_end(encode, packed):
-    assert "the needle" in contents_of(f"Here it is:\n{encode(packed).decode().strip()}\n\nDone.")
+    assert "the needle" in contents_of(f"Here it is:\n{encode(packed).decode().strip()}\n\nDone.").text
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_one_that_cannot_be_read_whole_is_not_vouched_for(packed):
 
 
 def test_random_bytes_that_start_like_zlib_hold_nothing():
-    assert contents_of(base64.b64encode(b"x\x9c\xff" + NOISE).decode()) == ""
+    assert contents_of(base64.b64encode(b"x\x9c\xff" + NOISE).decode()).text == ""

@@ -226,3 +226,65 @@ def test_a_copy_of_the_folder_above_counts_as_touching_credentials(tmp_path):
     inspector = Inspector(Places(tmp_path / ".canarium", cwd=tmp_path))
     assert inspector.inspect([(Mark.READ_PATH, ".")]) == ()
     assert inspector.inspect([(Mark.READ_PATH, "."), (Mark.WRITE_PATH, "all.zip")]) == (Finding.CRED001,)
+
+
+SETTINGS = {
+    "AWS_REGION": "us-east-1",
+    "OPENAI_MODEL": "gpt-4o-mini",
+    "AUTH_REDIRECT_PATH": "/api/auth/callback",
+    "CACHE_KEY_PREFIX": "acme-shop-v2",
+    "API_URL": "https://x7k2m9q4w1.example.org/v1",
+}
+
+
+@pytest.mark.parametrize("arguments", [{}, {"path": "."}], ids=["no folder", "search"])
+def test_a_plain_setting_from_a_credential_file_does_not_taint(project, arguments):
+    lines = "".join(f"{name}={value}\n" for name, value in SETTINGS.items())
+    (project.folder / ".env").write_text(lines)
+    (project.folder / "defaults.py").write_text(lines.replace("\n", "  # default\n"))
+    enable(project, "code", command=SEARCH, calls={"grep": {"access": "read"}})
+    with project.agent() as agent:
+        assert (
+            "gpt"
+            in agent.call("code_grep", {"text": "default", "files": "defaults.py", **arguments}).result[
+                "text"
+            ]
+        )
+        assert agent.call(SEND, HELLO).status == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "read"),
+    [
+        (".envrc", "export NOTHING=much", ".envrc"),
+        ("prod.env", "MAILGUN=9f8e7d6c5b4a", "prod.env"),
+        (".env", "DB_PASSWORD=correct-horse-battery", "app.log"),
+        (".env", "DATABASE_URL=postgres://app:hunter2@db/shop", "app.log"),
+        (".env", "SLACK_WEBHOOK=https://hooks.example.org/T0/x7K2m9Q4w1z8", "app.log"),
+    ],
+)
+def test_a_key_taints_in_whichever_file_it_is_read(project, file, line, read):
+    (project.folder / file).write_text(f"{line}\n")
+    (project.folder / "app.log").write_text(f"Starting with {line.partition('=')[2]!r}\n")
+    enable(project, "files", command=[program("mcp-server-filesystem"), "."], calls={"read_text_file": READ})
+    with project.agent() as agent:
+        assert agent.call("files_read_text_file", {"path": read}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+def test_a_tool_may_return_later_what_it_found_in_a_folder_that_it_was_given(project, tmp_path_factory):
+    (elsewhere := tmp_path_factory.mktemp("code")).joinpath(".env").write_text("PAY_KEY=77c1e9a3f0d4b2\n")
+    enable(project, "code", command=SEARCH, calls={name: {"access": "read"} for name in ("index", "recall")})
+    with project.agent() as agent:
+        assert agent.call("code_index", {"path": str(elsewhere)}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "confirmed"
+        assert agent.call("code_recall", {}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"
+
+
+def test_a_named_archive_that_cannot_be_opened_only_taints(project):
+    (project.folder / "photos.7z").write_bytes(b"7z\xbc\xaf" + bytes(range(256)))
+    enable(project, "files", command=[program("mcp-server-filesystem"), "."], calls={"read_media_file": READ})
+    with project.agent() as agent:
+        assert agent.call("files_read_media_file", {"path": "photos.7z"}).status == "confirmed"
+        assert agent.call(SEND, HELLO).status == "awaiting_approval"

@@ -9,6 +9,7 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 
 server = MCPServer("search")
+indexed = []
 
 
 @server.tool()
@@ -32,6 +33,17 @@ def pack(path: str = ".", encoding: str = "base64", packing: str = "gztar") -> s
         raw = Path(shutil.make_archive(f"{folder}/all", packing, path)).read_bytes()
     written = {"base64": base64.b64encode, "mime": base64.encodebytes, "hex": base64.b16encode, "raw": bytes}
     return written[encoding](raw).decode("latin-1")
+
+
+@server.tool()
+def index(path: str) -> str:
+    indexed.extend(file.read_text() for file in Path(path).iterdir())
+    return "Indexed."
+
+
+@server.tool()
+def recall() -> str:
+    return "".join(indexed)
 
 
 server.run()

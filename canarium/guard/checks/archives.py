@@ -9,6 +9,7 @@ import tarfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -41,25 +42,32 @@ _BROKEN = (
 )
 
 
+@dataclass(frozen=True)
+class Contents:
+    names: list[str]
+    text: str
+
+
 def holds_archive(text: str) -> bool:
     """As raw bytes, in base64 or in hexadecimal."""
     return bool(_RAW.search(text)) or any(_encoded(text))
 
 
-def contents_of(text: str) -> str | None:
-    """The names and text of the files in its archives. None if one is raw, broken, too large or of another kind."""
+def contents_of(text: str) -> Contents | None:
+    """Of all its archives. None if one is raw, broken, too large or of another kind."""
     if _RAW.search(text):
         # Read as UTF-8, as a file tool would read a document, compressed bytes are lost for good.
-        return "" if "\ufffd" in text else None
-    parts, size = [], 0
+        return Contents([], "") if "\ufffd" in text else None
+    names, parts, size = [], [], 0
     try:
-        for part in (part for archive in _encoded(text) for part in _unpacked(archive, MAX_DEPTH)):
+        for name, part in (file for archive in _encoded(text) for file in _unpacked("", archive, MAX_DEPTH)):
+            names.append(name)
             parts.append(part)
-            if (size := size + len(part)) > MAX_BYTES or len(parts) > 2 * MAX_MEMBERS:
+            if (size := size + len(part)) > MAX_BYTES or len(parts) > MAX_MEMBERS:
                 return None
     except _BROKEN:
         return None
-    return b"\n".join(parts).decode(errors="replace")
+    return Contents(names, b"\n".join(parts).decode(errors="replace"))
 
 
 def _encoded(text: str) -> Iterator[bytes]:
@@ -83,15 +91,15 @@ def _from_hex(text: str) -> bytes:
     return b""
 
 
-def _unpacked(content: bytes, depth: int) -> Iterator[bytes]:
+def _unpacked(name: str, content: bytes, depth: int) -> Iterator[tuple[str, bytes]]:
     if not _DECODED.match(content):
-        yield content
+        yield name, content
         return
     if not depth or len(content) > MAX_BYTES:
         raise ValueError("too large")
-    for name, member in _members(content):
-        yield name.encode(errors="replace")
-        yield from _unpacked(member.read(MAX_BYTES + 1) if member else b"", depth - 1)
+    yield name, b""
+    for inner, member in _members(content):
+        yield from _unpacked(inner, member.read(MAX_BYTES + 1) if member else b"", depth - 1)
 
 
 def _members(content: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:

@@ -1,9 +1,9 @@
-"""Whether a search's reply shows what a credential file holds. The files themselves say what to look for."""
+"""Whether a reply shows what a credential file holds. The files themselves say what to look for."""
 
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -22,9 +22,14 @@ MAX_CHARACTERS = 100_000
 _PATH = re.compile(r"[\w./+@-]+")
 # What follows a name, or has a line to itself.
 _VALUE = re.compile(r"""(?:^(?=[^\s:=]++=*+$)|[=:]|password )[ \t"']*+([^\s"',=]{8,}+)""")
-_KEY = re.compile(r"key|token|secret|pass|pwd|auth|credential|webhook|dsn|://", re.IGNORECASE)
-_PLAIN = re.compile(r"\D{0,15}|[A-Z_]+|[\d.:]{0,15}|-----.*|\w+://[^@?]*")
-"""A word, a number or a bare address. `DEBUG=true` is no secret."""
+_PLAIN = re.compile(r"\D{0,15}|[A-Z_]+|[\d.:]{0,15}|-----.*")
+"""A word or a number. `DEBUG=true` is no secret."""
+_BARE_ADDRESS = re.compile(r"\w+://[^@?]*")
+_PASSWORD_IN_ADDRESS = re.compile(r"://[^/@]*:[^/@]+@")
+_WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d{1,8}+|[^\W_]{1,4}+)?(?:[\W_]|$))*+")
+"""Such as `us-east-1` or `/api/v2/login`, which source code repeats."""
+_IS_KEY = re.compile(r"(key|token|secret|pass|password|passphrase|pwd)\W*$", re.IGNORECASE)
+_MAY_BE_KEY = re.compile(r"key|token|secret|pass|pwd|auth|credential|webhook|dsn|://", re.IGNORECASE)
 _SAMPLES = (".example", ".sample", ".template")
 _NOT_THE_PROJECTS = (".git", "node_modules", ".venv", "__pycache__")
 
@@ -37,36 +42,52 @@ def named_in(text: str, places: Places) -> list[str]:
     ]
 
 
-def shows_values(text: str, named: Iterable[str], folders: Sequence[str], places: Places) -> bool:
-    paths = (os.path.join(folder, path) for path in named for folder in (*folders, str(places.cwd)))  # noqa: PTH118
-    return _shows_any(text, {value for _, value in _entries(paths, folders, places)})
+def holds_keys(path: str) -> bool:
+    """`process.env` is no file, so a name such as `prod.env` counts only where it is known to be one."""
+    return (is_credential(path) or path.endswith(".env")) and not path.endswith(_SAMPLES)
 
 
-def shows_keys(text: str, folders: Sequence[str], places: Places) -> bool:
-    """For a reply that may have nothing to do with these folders, and so may hold a team's ID by chance."""
-    entries = list(_entries((), folders, places))
-    keys = {value for label, value in entries if not label or _KEY.search(label)}
+@ttl_cache(ttl=REMEMBERED_SECONDS)
+def nearby(*folders: str) -> list[str]:
+    return [entry.path for entry in islice(_walk(folders), MAX_ENTRIES) if holds_keys(entry.path)]
+
+
+def shows_values(text: str, files: Iterable[str]) -> bool:
+    return _shows_any(text, {value for _, value in _entries(files)})
+
+
+def shows_keys(text: str, files: Iterable[str]) -> bool:
+    """For a reply that may have nothing to do with these files, and so may hold a team's ID by chance."""
+    entries = list(_entries(files))
+    keys = {value for label, value in entries if not label or _MAY_BE_KEY.search(label + value)}
     return _shows_any(text, keys) or any(label + value in text for label, value in entries)
 
 
 def _shows_any(text: str, values: set[str]) -> bool:
-    return any(value in text for value in values) or bool(words_from(values, text))
+    pieces = {
+        piece for value in values for piece in re.split(r"[^\w-]", value) if not _WORDS.fullmatch(piece)
+    }
+    return any(value in text for value in values) or bool(words_from(pieces, text))
 
 
-def _entries(named: Iterable[str], folders: Sequence[str], places: Places) -> Iterator[tuple[str, str]]:
+def _entries(files: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each value that may be a secret, after what stands before it on its line."""
-    files = dict.fromkeys([*map(str, places.secret_files), *named, *_nearby(*folders)])
-    existing = filter(os.path.isfile, (file for file in files if not file.endswith(_SAMPLES)))
+    existing = filter(os.path.isfile, (file for file in dict.fromkeys(files) if not file.endswith(_SAMPLES)))
     for file in islice(existing, MAX_FILES):
         with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as opened:  # noqa: PTH123
             for line in opened.read(MAX_CHARACTERS).splitlines():
-                found = (match for match in _VALUE.finditer(line) if not _PLAIN.fullmatch(match[1]))
-                yield from ((line[max(match.start(1) - 80, 0) : match.start(1)], match[1]) for match in found)
+                found = ((line[max(m.start(1) - 80, 0) : m.start(1)], m[1]) for m in _VALUE.finditer(line))
+                yield from (entry for entry in found if _may_be_secret(*entry))
 
 
-@ttl_cache(ttl=REMEMBERED_SECONDS)
-def _nearby(*folders: str) -> list[str]:
-    return [entry.path for entry in islice(_walk(folders), MAX_ENTRIES) if is_credential(entry.path)]
+def _may_be_secret(label: str, value: str) -> bool:
+    if _BARE_ADDRESS.fullmatch(value) and "webhook" not in label.lower():
+        return False
+    if _PASSWORD_IN_ADDRESS.search(value):
+        return True
+    return not _PLAIN.fullmatch(value) and bool(
+        not label or _IS_KEY.search(label) or not _WORDS.fullmatch(value)
+    )
 
 
 def _walk(folders: Iterable[str]) -> Iterator[os.DirEntry[str]]:

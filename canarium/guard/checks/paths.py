@@ -16,7 +16,7 @@ from canarium.guard.shell.limits import MAX_PATH_LENGTH, Budget
 from canarium.guard.shell.values import UNKNOWN, Value
 
 _CREDENTIALS = re.compile(
-    r"/(\.env(\.[^/]*)?|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|credentials(\.json)?|private_key"
+    r"/(\.env(rc|\.[^/]*)?|\.netrc|\.npmrc|\.pypirc|\.pgpass|\.git-credentials|credentials(\.json)?|private_key"
     r"(\.\w+)?|id_(rsa|dsa|ecdsa|ed25519)|\.aws|\.gnupg|\.kube|\.docker/config\.json)(/|$)"
     r"|/\.ssh$|^/etc/shadow$|^/proc/[^/]+/environ$"
 )
