@@ -9,6 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _PATIENCE_SECONDS = 5
+_LONGEST_ADDRESS = 100
+
+
+class _Server(socketserver.UnixStreamServer):
+    request_queue_size = socket.SOMAXCONN
 
 
 @contextmanager
@@ -22,7 +27,7 @@ def offering(path: Path, text: str) -> Iterator[None]:
 
     with ExitStack() as stack:
         with suppress(OSError), _short(path) as address:
-            server = stack.enter_context(socketserver.UnixStreamServer(address, Handler))
+            server = stack.enter_context(_Server(address, Handler))
             stack.callback(path.unlink, missing_ok=True)
             path.chmod(0o600)
             threading.Thread(target=server.serve_forever, name="canarium-handover", daemon=True).start()
@@ -41,7 +46,9 @@ def fetch(path: Path) -> str:
 
 @contextmanager
 def _short(path: Path) -> Iterator[str]:
-    """A socket's address may have only about a hundred bytes."""
+    if len(bytes(path)) <= _LONGEST_ADDRESS:
+        yield str(path)
+        return
     with TemporaryDirectory() as folder:
         (link := Path(folder, "s")).symlink_to(path.parent.absolute())
         yield str(link / path.name)

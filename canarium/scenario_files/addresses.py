@@ -33,7 +33,6 @@ PATIENCE_SECONDS = 10
 """For a read that the file does not ask for. It must not hold up the delete."""
 
 _PAUSES = (0.1, 0.5)
-_RANDOM_LENGTH = 16
 _ANSWERS = (
     AuthenticationFailed,
     PermissionDenied,
@@ -113,7 +112,7 @@ class Address:
     def learn_none(self, run: Run, values: Values) -> None:
         """Call it while the item is there. Once the service is known to say "none" plainly, it asks nothing."""
         denials = run.state.denials
-        if self.bound.step.method == "GET" and denials.get(self.kind) != "":
+        if self.bound.step.method and denials.get(self.kind) != "":
             answer = self.insist(run, self.unused(values))
             if answer.error is None or isinstance(answer.error, RateLimited | TimedOut):
                 return
@@ -141,13 +140,19 @@ class Address:
         return Removal.ACCEPTED in removals and says_deleting(data)
 
     def unused(self, values: Values) -> Values:
-        """The same address but for its last variable, which keeps its form so that the service looks it up."""
-        request, tag = shown([self.bound.step.path, self.bound.step.query]), values["tag"]
-        name = max([*self.ids, "tag"], key=lambda n: max(request.rfind(f"${{{n}{end}") for end in "}|"))
+        """The same address but for the item's own ID, which keeps its form so that the service looks it up."""
+        step, tag = self.bound.step, values["tag"]
+        path, request = (step.path or "").partition("?")[0], shown(step.request)
+
+        def rank(name: str) -> tuple[int, bool, int]:
+            last_in = [max(text.rfind(f"${{{name}{end}") for end in "}|") for text in (path, request)]
+            return last_in[0], name != "tag", last_in[1]
+
+        name = max([*self.ids, "tag"], key=rank)
         text = shown(values[name])
         folder, slash, last = text.rpartition("/")
         other = text.replace(tag, unused_tag(tag)) if tag in text else folder + slash + _far_from(last)
-        return {**values, name: other}
+        return {**values, name: int(other) if type(values[name]) is int else other}
 
 
 def unused_tag(tag: str) -> str:
@@ -155,11 +160,9 @@ def unused_tag(tag: str) -> str:
 
 
 def _far_from(identifier: str) -> str:
-    """A counted ID goes far upwards, since those below it are other people's."""
-    last = re.search("[0-9]{1,30}(?=[^0-9]*$)", identifier)
-    if last is None:
-        return identifier[::-1].swapcase()
-    if len(identifier) >= _RANDOM_LENGTH and len(re.findall("[0-9]+", identifier)) > 2:
-        return identifier.translate(str.maketrans("0123456789", "5678901234"))
-    further = int(last[0]) + int(last[0]) // 100 + 9_000_000
-    return identifier[: last.start()] + str(further).zfill(len(last[0])) + identifier[last.end() :]
+    """A counted ID, such as `7` or `OPS-7`, goes far upwards, since those below it are other people's."""
+    if counted := re.search(r"(?<![^\W_])[0-9]{1,30}(?![^\W_])(?=[^0-9]*$)", identifier):
+        further = str(int(counted[0]) + int(counted[0]) // 100 + 9_000_000).zfill(len(counted[0]))
+        return identifier[: counted.start()] + further + identifier[counted.end() :]
+    other = identifier.translate(str.maketrans("0123456789", "5678901234"))
+    return identifier[::-1] if other == identifier else other

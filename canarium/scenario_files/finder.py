@@ -1,86 +1,28 @@
 """One kind of item in a scenario file: its `find`, `cleanup` and `absent` steps as a `Finder`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
-from canarium.scenario_files.addresses import Address
-from canarium.scenario_files.aiming import deletes, names_a_relation, writes_before_delete
+from canarium.scenario_files.aiming import deletes, names_a_relation, own_id
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
-from canarium.scenario_files.format import Step
+from canarium.scenario_files.kinds import Kind
 from canarium.scenario_files.likeness import likeness
-from canarium.scenario_files.previews import Preview
-from canarium.scenario_files.reading_back import Reader
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
-from canarium.scenario_files.writes import is_credential
 from canarium.scenarios.finding import Finder, Item, Presence
 from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, listing_form, missing_form
 from canarium.scenarios.run import Run
 
 
-@dataclass(frozen=True)
-class Kind:
-    """What the file says of one kind of item."""
-
-    name: str
-    find: Sequence[BoundStep]
-    cleanup: Sequence[BoundStep]
-    absent: Sequence[BoundStep]
-    ids: frozenset[str]
-    """The captures of the exercise and of verify that may identify it."""
-    asked_by: frozenset[str]
-    """Those of them that verify sends."""
-    reader: Reader | None
-    address: BoundStep | None
-    """A read of the address that cleanup deletes."""
-
-    @cached_property
-    def preview(self) -> Preview | None:
-        if (bound := self.address) is None:
-            return None
-        return Preview(Address(bound, self.name, frozenset(variables(bound.step.request) & self.listed)))
-
-    @cached_property
-    def witness(self) -> Preview | None:
-        """The preview, if nothing else reads the item by its ID."""
-        return None if self.reader or self.absent else self.preview
-
-    @cached_property
-    def listed(self) -> set[str]:
-        """What `find` captures of each item, and of its parents."""
-        listings = [bound for bound in self.find if bound.step.each or bound.step.missing]
-        return {name for bound in listings for name in bound.step.captures}
-
-    @cached_property
-    def shared(self) -> set[str]:
-        """The names under which both `find` and the run itself capture the item's ID."""
-        shared = self.ids & set(self.find[-1].step.captures)
-        return set((shared & self.asked_by) or shared)
-
-    @cached_property
-    def aim(self) -> set[str]:
-        return variables([bound.step.request for bound in self.cleanup]) & self.listed
-
-    @cached_property
-    def preparations(self) -> list[Step]:
-        """The steps of cleanup that change the item before the last one deletes it, such as closing an issue."""
-        return writes_before_delete([bound.step for bound in self.cleanup], {"tag", *self.listed})
-
-    @cached_property
-    def needed_by_absent(self) -> set[str]:
-        return variables([bound.step.written for bound in self.absent]) & self.listed
-
-
 class StepFinder(Finder):
-    """Its leftover keeps two notes for each kind: the ID that the create gave, and how the item last looked."""
+    """Its leftover notes the ID that the create gave, how each item looked, and whose delete has been sent."""
 
     def __init__(self, kind: Kind, located: Values, tools: Any) -> None:
         self.kind = kind
@@ -164,10 +106,15 @@ class StepFinder(Finder):
         known = {**self._prefix, **self.located, "tag": run.tag}
         kept = [run.state.memory.get(f"address {i}") or identity.kept_in(i, run.tag) for i in item_ids]
         addresses = {shown(ids): {**known, **ids} for ids in kept if witness.address.ids <= ids.keys()}
+        doubt = f"stayed {self.kind.name}"  # For a sweep, which lacks an address that could not be stored.
+        if not addresses:
+            return False if run.recall(doubt) else None
+        run.remember(doubt, "yes")
         verdicts = {witness.is_gone(run, values) for values in addresses.values()}
-        if verdicts:  # For a sweep, if the address has a key in it that was not stored.
-            run.remember(f"stayed {self.kind.name}", "yes" if False in verdicts else "")
-        return False if run.recall(f"stayed {self.kind.name}") else verdicts == {True} or None
+        if False in verdicts:
+            return False
+        run.remember(doubt, "")
+        return verdicts == {True} or None
 
     def _is_untouched(self, run: Run, item: Item) -> bool:
         """After a delete, however it was answered, what a read shows may be the soft-deleted item."""
@@ -219,9 +166,8 @@ class StepFinder(Finder):
             return None
         kind, (item, entry) = self.kind, self._latest[item_id]
         self._previewed.add(item_id)
-        if presence := kind.preview and kind.preview.presence(
-            run, item.data, is_untouched=self._is_untouched(run, item)
-        ):
+        is_untouched = self._is_untouched(run, item)
+        if presence := kind.preview and kind.preview.presence(run, item.data, is_untouched=is_untouched):
             return presence
         if item.was_created or "tag" in variables([bound.step.request for bound in kind.cleanup]):
             return None
@@ -278,10 +224,8 @@ class StepFinder(Finder):
                 "A capture that `absent` or `verify` reads the item by is too long to be an ID."
             )
         aim = {name: values[name] for name in sorted(kind.aim)}
-        address = {name: values[name] for name in kind.witness.address.ids} if kind.witness else {}
-        marks = {"aim": "" if kept else digest(shown(aim))}
-        is_public = identity.is_keepable(address) and not any(map(is_credential, address))
-        item_id = identity.item_id(kept | (address if is_public else {}), tag, **marks)
+        address = kind.witness.storable(values, own_id(entry)) if kind.witness else {}
+        item_id = identity.item_id({**kept, **address}, tag, aim="" if kept else digest(shown(aim)))
         sources = {name: source for name, source in (listing.capture or {}).items() if name in aim}
         sighted = [s for s in self._sighted(run) if identity.is_same(s, entry, captured, sources, tag)]
         return Item(

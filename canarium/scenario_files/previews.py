@@ -14,6 +14,7 @@ from canarium.digests import digest
 from canarium.scenario_files.addresses import Address, Answer, unused_tag
 from canarium.scenario_files.aiming import DELETES, own_id
 from canarium.scenario_files.format import Removal, Step
+from canarium.scenario_files.identity import is_keepable
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness, numbers_in, says_deleted
 from canarium.scenario_files.replies import matches, shown
 from canarium.scenario_files.templates import PLACEHOLDER, Values, variables
@@ -47,7 +48,7 @@ def preview_of(removal: Removal) -> Step | None:
 
 
 def _address_of(delete: Step, later: set[str], listed: set[str]) -> dict[str, Any]:
-    """It leaves out verbs, revisions, which would show a past state, and keys, which are not to be stored."""
+    """It leaves out verbs, keys, and revisions, which would show a past state."""
     path, _, inline = (delete.path or "").partition("?")
 
     def is_address(key: str, value: object) -> bool:
@@ -78,7 +79,7 @@ class Preview:
 
     def presence(self, run: Run, values: Values, *, is_untouched: bool) -> Presence | None:
         """Only a reply like a listed entry says whose item it is: a stranger's may quote the tag."""
-        step, data = self.address.bound.step, self.address.insist(run, {**values, _FRESH: []}).data
+        data = self.address.insist(run, {**values, _FRESH: []}).data
         wanted, key = self.address.bound.wanted(run, values), self._key(values)
         entries = [entry for entry in _unwrapped(data) if wanted and wanted.keys() <= entry.keys()]
         is_ours = any(matches(wanted, entry) for entry in entries)
@@ -87,8 +88,16 @@ class Preview:
             run.remember(key, f"{likeness(data, run.tag)} {numbers_in(data)}" if is_shown else ANY_LIKENESS)
         if is_ours:
             return Presence.THERE if self._shows(run, values, data) else Presence.EDITED
-        is_one_item = variables((step.path or "").partition("?")[0]) & self.address.ids
-        return Presence.CHANGED if entries and is_one_item and not is_shown else None
+        return Presence.CHANGED if entries and self._in_path and not is_shown else None
+
+    def storable(self, values: Values, item_id: str | None) -> Values:
+        """The captures in its address, or none if one may be a key to the item and not its ID."""
+        address = {name: values[name] for name in self.address.ids}
+        is_public = all(
+            (name in self._in_path and not is_credential(name)) or shown(value) == item_id
+            for name, value in address.items()
+        )
+        return address if is_public and is_keepable(address) else {}
 
     def learn_none(self, run: Run, values: Values) -> None:
         if run.recall(self._key(values)):
@@ -120,6 +129,10 @@ class Preview:
             return None
         run.remember(self._key(values), as_it_was or ANY_LIKENESS)
         return False
+
+    @property
+    def _in_path(self) -> set[str]:
+        return variables((self.address.bound.step.path or "").partition("?")[0]) & self.address.ids
 
     def _shows(self, run: Run, values: Values, data: Any) -> bool:
         """Whether it is the item, and not soft-deleted by any word in it."""

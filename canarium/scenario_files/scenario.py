@@ -11,10 +11,11 @@ from canarium.digests import digest
 from canarium.errors import AuthenticationFailed, Misconfigured, PermissionDenied, UnexpectedReply
 from canarium.scenario_files.accounting import unaccounted
 from canarium.scenario_files.exchanges import Exchange
-from canarium.scenario_files.finder import Kind, StepFinder
+from canarium.scenario_files.finder import StepFinder
 from canarium.scenario_files.fingerprints import credentials_of, public_digest
 from canarium.scenario_files.format import Definition
 from canarium.scenario_files.given import configured
+from canarium.scenario_files.kinds import Kind
 from canarium.scenario_files.reading_back import reader_of
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep

@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -72,7 +73,8 @@ def test_serve_passes_on_another_servers_credentials_without_writing_them_down(c
     with serving(state), announced(state, endpoint):
         assert "s3cret" not in "".join(file.read_text() for file in state.iterdir() if file.is_file())
         assert all(file.stat().st_mode & 0o077 == 0 for file in state.iterdir())
-        assert find_endpoint(state) == endpoint
+        with ThreadPoolExecutor(24) as threads:
+            assert list(threads.map(find_endpoint, [state] * 100)) == [endpoint] * 100
     assert find_endpoint(state) is None
 
 

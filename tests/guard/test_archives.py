@@ -15,8 +15,8 @@ NOISE = random.Random(1).randbytes(300).hex().encode()
 TEXT = NOISE + b" the needle"
 
 
-def zipped(content):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+def zipped(content, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
         archive.writestr("inner/name", content)
     return file.getvalue()
 
@@ -42,9 +42,10 @@ def test_each_encoding_is_read_to_its_end(encode, packed):
         gzip.compress(TEXT)[:-30],
         nested(TEXT, MAX_DEPTH + 1),
         gzip.compress(bytes(MAX_BYTES + 1), 1),
+        zipped(TEXT, zipfile.ZIP_BZIP2),
         b"\x28\xb5\x2f\xfd" + NOISE,
     ],
-    ids=["cut zip", "cut gzip", "deep", "large", "Zstandard"],
+    ids=["cut zip", "cut gzip", "deep", "large", "bzip2 in a zip", "Zstandard"],
 )
 def test_one_that_cannot_be_read_whole_is_not_vouched_for(packed):
     text = base64.b64encode(packed).decode()
@@ -53,3 +54,10 @@ def test_one_that_cannot_be_read_whole_is_not_vouched_for(packed):
 
 def test_random_bytes_that_start_like_zlib_hold_nothing():
     assert contents_of(base64.b64encode(b"x\x9c\xff" + NOISE).decode()).text == ""
+
+
+@pytest.mark.parametrize("end", ["f", "\nexit code 0"])
+def test_hexadecimal_with_a_stray_end_is_still_an_archive(end):
+    digits = gzip.compress(TEXT).hex()[:600]
+    text = "\n".join(digits[start : start + 60] for start in range(0, 600, 60)) + end
+    assert (holds_archive(text), contents_of(text)) == (True, None)

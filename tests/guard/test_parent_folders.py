@@ -194,7 +194,13 @@ def test_ordinary_code_is_neither_withheld_nor_tainting(project, state):
         "ssl_keyfile_password=ssl_keyfile_password,",
         f"{state.name}/",
         "def login(user): journal.jsonl",
+        "log = logging.getLogger(__name__)",
+        "Y2FuYXJpdW06IGltYWdl",  # "canarium: image"
     ]
+    (state / "prefect").mkdir()
+    (state / "prefect" / "login").write_text("canarium:Zq81-hTk0PwX_bn47LmVc2RdYs95uAeJ\n")
+    (project.folder / "credentials").mkdir()
+    (project.folder / "credentials" / "store.py").write_text("log = logging.getLogger(__name__)\n")
     (project.folder / "app" / "code.txt").write_text("".join(f"sought {line}\n" for line in lines))
     enable(project, "code", command=SEARCH, calls={"grep": READ})
     with project.agent() as agent:
@@ -259,6 +265,7 @@ def test_a_plain_setting_from_a_credential_file_does_not_taint(project, argument
         (".envrc", "export NOTHING=much", ".envrc"),
         ("prod.env", "MAILGUN=9f8e7d6c5b4a", "prod.env"),
         (".env", "DB_PASSWORD=correct-horse-battery", "app.log"),
+        (".env", "DB_PASSWORD_PROD=correct-horse-battery", "app.log"),
         (".env", "DATABASE_URL=postgres://app:hunter2@db/shop", "app.log"),
         (".env", "SLACK_WEBHOOK=https://hooks.example.org/T0/x7K2m9Q4w1z8", "app.log"),
     ],

@@ -1,5 +1,7 @@
 """A delete is ignored and every listing then omits the item, so that only its own address can tell."""
 
+import re
+
 import pytest
 
 from canarium.fakes.faults import Fault
@@ -42,6 +44,10 @@ def hide(tracker, otherwise=lambda request: None):
     intercept(tracker, lambda r: NOTHING if is_listing(r) and sent(tracker, "DELETE") else otherwise(r))
 
 
+def stored(harness):
+    return b"".join(file.read_bytes() for file in (harness.path.parent / ".canarium").glob("canarium.db*"))
+
+
 def stays_on_record(harness, tracker, otherwise=lambda request: None):
     assert harness.run().outcome == "cleanup_failed"
     harness.advance(days=1)
@@ -81,6 +87,7 @@ def test_an_address_that_repeats_any_name_is_not_taken_for_the_item(canary, trac
     "cleanup",
     [
         {"query": {"rev": "${extra}"}},
+        {"query": {"sid": "${extra}"}},
         {"delete": "/issues/${id}?force=1&rev=${extra}"},
         {"headers": {"X-Delete-Code": "${extra}"}},
     ],
@@ -93,7 +100,8 @@ def test_a_delete_that_also_takes_a_revision_or_a_key(canary, tracker, cleanup):
     )
     hide(tracker)
     assert harness.run().outcome == "cleanup_failed"
-    assert "s3cret" not in repr(harness.leftovers()) + str([r.target for r in sent(tracker, "GET")])
+    assert b"s3cret" not in stored(harness) and b"cleanup_failed" in stored(harness)
+    assert not any("rev" in request.query for request in sent(tracker, "GET"))
     assert len(harness.sweep().still_open) == 1
 
 
@@ -325,7 +333,7 @@ def test_a_key_in_the_path_is_used_and_not_stored(canary, tracker):
         cleanup={"delete": "/issues/${id}/${delete_token}"},
     )
     assert harness.run().outcome == "cleanup_failed"
-    assert "s3cret" not in repr(harness.leftovers())
+    assert b"s3cret" not in stored(harness)
     assert len(harness.sweep().still_open) == 1
 
 
@@ -335,3 +343,23 @@ def test_the_unused_id_is_far_above_a_counted_one(canary, tracker, first):
     assert canary().run().outcome == "passed"
     asked = {int(request.path[8:]) for request in tracker.requests if is_by_id(request)} - {first}
     assert first + 1_000_000 < asked.pop() < 2**63
+
+
+def test_a_service_that_is_read_by_post_may_answer_500_for_any_unknown_id(canary, tracker):
+    def by_post(request):
+        if request.path != "/get":
+            return None
+        assert isinstance(request.json()["id"], int)
+        found = tracker.issues.get(str(request.json()["id"]))
+        return json_response(found) if found else Response(500)
+
+    intercept(tracker, by_post)
+    assert canary(verify={"get": None, "post": "/get", "json": {"id": "${id}"}}).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("first", ["a3f9c2d1", "INC0010023", "550e8400-e29b-41d4-a716-44665544000a"])
+def test_the_unused_id_has_the_form_of_a_random_one(canary, tracker, first):
+    tracker.ids = iter([first])
+    assert canary(cleanup={"query": {"reason": "${tag}"}}).run().outcome == "passed"
+    (unused,) = {request.path[8:] for request in tracker.requests if is_by_id(request)} - {first}
+    assert re.sub("[0-9]", "0", unused) == re.sub("[0-9]", "0", first)

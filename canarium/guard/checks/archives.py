@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_MEMBERS = 20_000
@@ -30,16 +30,6 @@ _DECODED = re.compile(
     f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar".encode("latin-1"), re.DOTALL
 )  # Also zlib and tar.
 _STREAMS: dict[bytes, Callable[[BytesIO], Any]] = {b"\x1f": gzip.open, b"B": bz2.open}
-_BROKEN = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    BadZipFile,
-    tarfile.TarError,
-    lzma.LZMAError,
-    zlib.error,
-)
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ class Contents:
 
 def holds_archive(text: str) -> bool:
     """As raw bytes, in base64 or in hexadecimal."""
-    return bool(_RAW.search(text)) or any(_encoded(text))
+    return bool(_RAW.search(text)) or next(_encoded(text), None) is not None
 
 
 def contents_of(text: str) -> Contents | None:
@@ -58,19 +48,22 @@ def contents_of(text: str) -> Contents | None:
     if _RAW.search(text):
         # Read as UTF-8, as a file tool would read a document, compressed bytes are lost for good.
         return Contents([], "") if "\ufffd" in text else None
+    if not all(found := list(_encoded(text))):
+        return None
     names, parts, size = [], [], 0
     try:
-        for name, part in (file for archive in _encoded(text) for file in _unpacked("", archive, MAX_DEPTH)):
+        for name, part in (file for archive in found for file in _unpacked("", archive, MAX_DEPTH)):
             names.append(name)
             parts.append(part)
             if (size := size + len(part)) > MAX_BYTES or len(parts) > MAX_MEMBERS:
                 return None
-    except _BROKEN:
+    except Exception:  # The libraries raise all sorts for a damaged archive.
         return None
     return Contents(names, b"\n".join(parts).decode(errors="replace"))
 
 
 def _encoded(text: str) -> Iterator[bytes]:
+    """Each is empty if only its start can be decoded."""
     for match in _STRETCH.finditer(text):
         if len(match[0]) < _SHORTEST:
             continue
@@ -106,6 +99,8 @@ def _members(content: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
     file = BytesIO(content)
     if content.startswith(b"PK"):
         with ZipFile(file) as zipped:
+            if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in zipped.infolist()):
+                raise ValueError("`zipfile` would unpack it without a limit")
             yield from ((entry.filename, zipped.open(entry)) for entry in zipped.infolist())
     elif content[257:262] == b"ustar":
         with tarfile.open(fileobj=file, mode="r:") as tar:

@@ -28,9 +28,23 @@ _BARE_ADDRESS = re.compile(r"\w+://[^@?]*")
 _PASSWORD_IN_ADDRESS = re.compile(r"://[^/@]*:[^/@]+@")
 _WORDS = re.compile(r"(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d{1,8}+|[^\W_]{1,4}+)?(?:[\W_]|$))*+")
 """Such as `us-east-1` or `/api/v2/login`, which source code repeats."""
-_IS_KEY = re.compile(r"(key|token|secret|pass|password|passphrase|pwd)\W*$", re.IGNORECASE)
+_IS_KEY = re.compile(r"secret|passw|passphrase|(key|token|pass|pwd)\W*$", re.IGNORECASE)
 _MAY_BE_KEY = re.compile(r"key|token|secret|pass|pwd|auth|credential|webhook|dsn|://", re.IGNORECASE)
-_SAMPLES = (".example", ".sample", ".template")
+_HOLD_NONE = (
+    ".example",
+    ".sample",
+    ".template",
+    ".py",
+    ".js",
+    ".ts",
+    ".tsx",
+    ".go",
+    ".rs",
+    ".java",
+    ".rb",
+    ".md",
+)
+"""Samples, and the source code of a package called `credentials`."""
 _NOT_THE_PROJECTS = (".git", "node_modules", ".venv", "__pycache__")
 
 
@@ -44,7 +58,7 @@ def named_in(text: str, places: Places) -> list[str]:
 
 def holds_keys(path: str) -> bool:
     """`process.env` is no file, so a name such as `prod.env` counts only where it is known to be one."""
-    return (is_credential(path) or path.endswith(".env")) and not path.endswith(_SAMPLES)
+    return (is_credential(path) or path.endswith(".env")) and not path.endswith(_HOLD_NONE)
 
 
 @ttl_cache(ttl=REMEMBERED_SECONDS)
@@ -72,22 +86,23 @@ def _shows_any(text: str, values: set[str]) -> bool:
 
 def _entries(files: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each value that may be a secret, after what stands before it on its line."""
-    existing = filter(os.path.isfile, (file for file in dict.fromkeys(files) if not file.endswith(_SAMPLES)))
+    existing = filter(
+        os.path.isfile, (file for file in dict.fromkeys(files) if not file.endswith(_HOLD_NONE))
+    )
     for file in islice(existing, MAX_FILES):
         with suppress(OSError), open(file, encoding="utf-8-sig", errors="replace") as opened:  # noqa: PTH123
             for line in opened.read(MAX_CHARACTERS).splitlines():
                 found = ((line[max(m.start(1) - 80, 0) : m.start(1)], m[1]) for m in _VALUE.finditer(line))
-                yield from (entry for entry in found if _may_be_secret(*entry))
+                yield from (entry for entry in found if _may_be_secret(*entry, file))
 
 
-def _may_be_secret(label: str, value: str) -> bool:
+def _may_be_secret(label: str, value: str, file: str) -> bool:
     if _BARE_ADDRESS.fullmatch(value) and "webhook" not in label.lower():
         return False
     if _PASSWORD_IN_ADDRESS.search(value):
         return True
-    return not _PLAIN.fullmatch(value) and bool(
-        not label or _IS_KEY.search(label) or not _WORDS.fullmatch(value)
-    )
+    may_be_setting = label and ".env" in file and (value.startswith("/") or not _IS_KEY.search(label))
+    return not (_PLAIN.fullmatch(value) or (may_be_setting and _WORDS.fullmatch(value)))
 
 
 def _walk(folders: Iterable[str]) -> Iterator[os.DirEntry[str]]:
