@@ -32,7 +32,7 @@ def command(profile: str | None, verbose: bool, config: str | None) -> None:
         lines = Lines(verbose=verbose, to_stderr=True)
         swept = sweep(assembly, SweepOptions(cancellation, lines, backs_off=False), skip=elsewhere)
     for run in swept.settled:
-        click.echo(f"Settled a dead run of {run.scenario_id}: {remark(run)}.")
+        click.echo(f"Settled a dead run of {run.scenario_id}: {remark(run) or run.outcome}.")
     for leftover in swept.closed:
         click.echo(f"Closed leftover {leftover.id} of {leftover.scenario_id}: it is proven gone.")
     if swept.undelivered_notices:

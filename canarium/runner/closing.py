@@ -36,6 +36,10 @@ OTHER_CREDENTIALS = (
     "The credentials have changed since this run and may be another account's, so an empty search proves nothing. "
     f"Put the old ones back, or {_BY_HAND}. A `locate` step avoids this."
 )
+UNKNOWN_ACCOUNT = (
+    "The item is no longer listed, though no delete succeeded, and nothing shows that the program is signed in to the "
+    f"same account. Sign in as before and run `canarium sweep`, or {_BY_HAND}. A `locate` step avoids this."
+)
 ONLY_UNSEEN = (SETTLING, UNPROVEN, STOPPED)
 """Whatever was seen has been removed. What is in question is an item that never showed."""
 
@@ -49,6 +53,8 @@ class EmptyLook:
     hides_tag: bool = False
     is_confirmed: bool = False
     """A read by the ID that verify used says that there is no such item."""
+    may_be_elsewhere: bool = False
+    """Nothing shows whose account this is, and someone has had cause and time to change it."""
 
 
 def settles_at(leftover: Leftover, settle: float) -> datetime:
@@ -84,6 +90,9 @@ def why_open(
     same_account = look.knows_its_account or leftover.credentials in ("", look.credentials)
     if not same_account and (is_blind or unseen > 0 or (trail.found and not trail.is_emptied)):
         return TargetChanged(OTHER_CREDENTIALS)
+    undeleted = {found.removal for found in trail.found.values()} - {Removal.ACKNOWLEDGED, Removal.ACCEPTED}
+    if look.may_be_elsewhere and undeleted and not trail.is_emptied:
+        return TargetChanged(UNKNOWN_ACCOUNT)
     if trail.found and not (has_shown_ours or trail.is_emptied):
         return TargetChanged(EDITED)
     # An item that verify found as it was sent is one that a working search would list, had nobody removed it.

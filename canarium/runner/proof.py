@@ -268,7 +268,11 @@ class Proof:
     def _empty_look(self, run: Run, finder: Finder, seen: Look, *, is_confirmed: bool = False) -> EmptyLook:
         knows = self._scenario.knows_its_account
         search = finder.search_digest(run)
-        return EmptyLook(seen.at, search, self.credentials, knows, seen.hides_tag, is_confirmed)
+        is_later = self._is_sweep and self.leftover.attempts > 0
+        may_be_elsewhere = is_later and self._scenario.signs_in_unseen and self.credentials == _fingerprint()
+        return EmptyLook(
+            seen.at, search, self.credentials, knows, seen.hides_tag, is_confirmed, may_be_elsewhere
+        )
 
     def _why_open(self) -> ActionError | None:
         reasons, kinds = [], self.leftover.kinds

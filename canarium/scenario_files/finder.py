@@ -17,7 +17,7 @@ from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, listing_form, missing_form
+from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, complaints, listing_form, missing_form
 from canarium.scenarios.run import Run
 
 
@@ -275,5 +275,7 @@ class StepFinder(Finder):
                 # A fetch by name has no other way to say "none". After other steps, it may have had no first look.
                 if not bound.step.each and (form == MISSING or bound is not self.kind.find[0]):
                     form = replace(form, is_recognised=True)
-            run.heard(form)
+            # A command's exit code is the same for every error, and a pipe hides it.
+            said = f"{page.stderr}\n{shown(page.data)}" if page.missing and bound.step.run else page.stderr
+            run.heard(replace(form, alarms=form.alarms | complaints(said)))
             yield from ((item.data, {**values, **item.captured}) for item in page.items)

@@ -112,6 +112,10 @@ class StepScenario(Scenario):
     def knows_its_account(self) -> bool:
         return bool(self._account_names)
 
+    @property
+    def signs_in_unseen(self) -> bool:
+        return not (self.knows_its_account or any("url" in tool for tool in self._tools("find")))
+
     def exercise_digest(self, run: Run) -> str:
         return public_digest(run, self._phase("exercise"), self._tools("exercise"))
 

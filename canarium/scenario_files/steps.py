@@ -53,6 +53,7 @@ class Page:
     """The reply, if it had the step's `missing` status."""
     is_void: bool = False
     """It is an HTTP 200 without a body."""
+    stderr: str = ""
     may_be_past_the_end: bool = False
     """It was asked for by counting on, so it may leave its list out."""
 
@@ -133,7 +134,9 @@ class BoundStep:
                         "The listing names a next page that does not exist. Check the step's `next`.",
                         status=exchange.status,
                     )
-                page = replace(self._page(exchange, known), may_be_past_the_end=pager.has_counted)
+                page = replace(
+                    self._page(exchange, known), stderr=exchange.stderr, may_be_past_the_end=pager.has_counted
+                )
                 if pager.repeats(page.entries):
                     return
                 exchange.captured += [item.captured for item in page.items]

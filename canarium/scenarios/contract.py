@@ -81,6 +81,11 @@ class Scenario(Finder):
         """Whether `locate` asks the service. If not, other credentials may mean another account."""
         return type(self).locate is not Scenario.locate
 
+    @property
+    def signs_in_unseen(self) -> bool:
+        """Whether it works through a program that keeps its own credentials, and so may change account unnoticed."""
+        return False
+
     def search_digest(self, run: Run) -> str:
         return "fixed" if self.knows_its_account else digest(repr(self.settings))
 

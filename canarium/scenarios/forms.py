@@ -22,6 +22,7 @@ _VARYING = re.compile(r"[\w-]*\d[\w-]*")
 _ERROR_KEY = re.compile(
     r"err(ors?|code|msg)?([_-]?(code|message|description))?|exception|fault", re.IGNORECASE
 )
+_ERROR_PART = re.compile(f"{_ERROR_KEY.pattern}|message|code|status|reason|details?|ok", re.IGNORECASE)
 _CUT_SHORT_KEY = re.compile(r"timed_?out|(incomplete|partial)_?(results?|search)?", re.IGNORECASE)
 _ERROR_LINE = re.compile(
     r"\W*(\w*(error|exception)|fatal|failed|failure|traceback|unauthori[sz]ed|forbidden)\b\s*([:!.(\]-]|\d|$)"
@@ -31,6 +32,15 @@ _ERROR_LINE = re.compile(
 _TOMBSTONE = re.compile(r"(delet|remov|trash|destroy)\w*+(?!': (False|None))", re.IGNORECASE)
 _NOT_FOUND = re.compile(
     r"not[ _-]?found|no such|does(n't| not) exist|ENOENT|no (\w+ ){1,2}found", re.IGNORECASE
+)
+_COMPLAINT = re.compile(
+    r"error|exception|fatal|fail|could ?n.?t|can ?n?.?t\b|unable|refused|denied|time.{0,2}out|expired|unreachable"
+    r"|unavailable|unauth|incomplete|not (logged|signed)|(command|host)\W+not found|no such host",
+    re.IGNORECASE,
+)
+_LOST = re.compile(r"host|command", re.IGNORECASE)
+_ACCEPTED = re.compile(
+    r"accepted|(en)?queued|pending|scheduled|processing|in.?progress|deleting", re.IGNORECASE
 )
 
 
@@ -94,6 +104,22 @@ def says_not_found(error: ActionError) -> bool:
     return isinstance(error, ProviderError) and bool(_NOT_FOUND.search(error.detail[:2000]))
 
 
+def complaints(output: str) -> frozenset[str]:
+    """The lines of a command's output that tell of trouble, and not merely of a missing item."""
+    lines = (line for line in _lines(output)[-_MAX_PARTS:] if _COMPLAINT.search(line))
+    return frozenset(
+        "!" + digest(line) for line in lines if _LOST.search(line) or not _NOT_FOUND.search(line)
+    )
+
+
+def says_accepted(reply: Any, tag: str) -> bool:
+    """As a 202 does. A reply that repeats the item may give that item's own status."""
+    if not isinstance(reply, dict) or holds_tag(str(reply), tag):
+        return False
+    parts = [reply, *(child for child in reply.values() if isinstance(child, dict))]
+    return any(_ACCEPTED.fullmatch(str(part.get(key))) for part in parts for key in ("status", "state"))
+
+
 def holds_tag(text: str, tag: str) -> bool:
     """In any case, but not as the start of a longer word, which is someone else's."""
     text = text.lower()
@@ -120,7 +146,10 @@ def listing_form(
         and any(isinstance(e, dict) and all(e.get(key) is not None for key in where) for e in entries)
     )
     marks, alarms = set(_marks(data)), frozenset(_alarms(data))
-    doubts = _envelope_alarms(data, {id(entry) for entry in entries}, has_list=listed is not None)
+    doubts = [
+        *_envelope_alarms(data, {id(entry) for entry in entries}, has_list=listed is not None),
+        *_entry_alarms(others),
+    ]
     has_list = any(mark.startswith("[") for mark in marks)
     if not matched and (not entries or (is_text and not _TAG.search(data.replace(tag, "")))):
         marks.add(_BARREN)
@@ -148,7 +177,13 @@ def listing_form(
 
 def result_form(result: object) -> Form:
     """The form of what a handler returned to a Python `find`, which has judged its shape itself."""
-    return Form(frozenset(), frozenset(_alarms(result)), is_recognised=True)
+    children = result.values() if isinstance(result, dict) else ()
+    doubts = [alarm for child in children if isinstance(child, list) for alarm in _entry_alarms(child)]
+    # Empty text is an answer only from a handler that answers in text.
+    is_blank = isinstance(result, str) and not result.strip()
+    return Form(
+        frozenset({type(result).__name__}), frozenset([*_alarms(result), *doubts]), is_recognised=not is_blank
+    )
 
 
 def marks_of(forms: Sequence[Form]) -> set[str]:
@@ -225,6 +260,13 @@ def _alarms(data: Any) -> Iterator[str]:
                 yield "!" + digest(str(key), *_lines(str(value)))
             elif key in ("result", "message") and isinstance(value, str):
                 yield from _alarms(value)
+
+
+def _entry_alarms(entries: Sequence[Any]) -> Iterator[str]:
+    """From entries that are an error in an item's place."""
+    for entry in entries:
+        if isinstance(entry, dict) and all(_ERROR_PART.fullmatch(str(key)) for key in entry):
+            yield from _alarms(entry)
 
 
 def _envelope_alarms(data: Any, entries: set[int], *, has_list: bool, depth: int = 0) -> Iterator[str]:

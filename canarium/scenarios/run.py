@@ -23,7 +23,7 @@ from canarium.errors import (
 from canarium.evidence.explanation import describe_answer, describe_call
 from canarium.evidence.trails import Found
 from canarium.evidence.verdicts import Phase
-from canarium.scenarios.forms import Form, holds_tag, result_form
+from canarium.scenarios.forms import Form, holds_tag, result_form, says_accepted
 from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.step_log import StepLog
 from canarium.scenarios.target import Target, public_address
@@ -86,7 +86,7 @@ class Run:
         self.writes: list[bool] = []
         """For each call that was answered, whether it wrote."""
         self.was_accepted = False
-        """A write got a 202: the service will do it later."""
+        """A write got a 202, or a reply that says as much: the service will do it later."""
         self.items_told: list[str] = []
         """The digests of what `saw` was told of."""
         self.forms: list[Form] | None = None
@@ -152,13 +152,14 @@ class Run:
         state.performed.update(descriptor.performs)
         self.calls += 1
         self.writes.append(descriptor.access == Access.WRITE)
-        self.was_accepted |= self.writes[-1] and state.log.steps[-1].status == 202
+        reply = getattr(arguments.get("exchange"), "data", result)
+        if self.writes[-1]:
+            self.was_accepted |= state.log.steps[-1].status == 202 or says_accepted(reply, self.tag)
         if isinstance(result, dict | str):
             self.heard(result_form(result))
         if self.phase is Phase.EXERCISE and self.writes[-1] and descriptor.creates:
-            echo = str(getattr(arguments.get("exchange"), "data", result))
-            if holds_tag(echo.replace(self.tag, ""), self.tag):
-                state.ledger.trail(state.kind(descriptor.makes)).is_respelt = True
+            trail = state.ledger.trail(state.kind(descriptor.makes))
+            trail.is_respelt |= holds_tag(str(reply).replace(self.tag, ""), self.tag)
         return result
 
     def heard(self, form: Form) -> None:

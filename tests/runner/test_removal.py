@@ -1,8 +1,11 @@
 """A plugin's `remove` that takes more than one write."""
 
+from dataclasses import replace
+
 import pytest
 
 from canarium import Presence, ProviderError
+from tests.support.shelf import Shelf
 
 
 @pytest.mark.parametrize(("presence", "outcome"), [(None, "cleanup_failed"), (Presence.GONE, "passed")])
@@ -15,3 +18,15 @@ def test_an_item_that_the_first_write_hid_is_not_gone_when_the_second_fails(cana
     shelf.scenario.remove, shelf.scenario.recheck = hide_then_purge, lambda *_: presence
     canary.configure(cleanup_attempts=2)
     assert (canary.run().outcome, len(canary.leftovers())) == (outcome, outcome != "passed")
+
+
+@pytest.mark.parametrize("broken", ["", {"items": [{"error": "shard down"}]}])
+def test_a_lenient_find_does_not_turn_a_broken_result_into_absence(tmp_path, broken):
+    shelf = Shelf()
+
+    def listing(call, item):
+        return broken if "take" in shelf.log else {"items": list(shelf.items & {item.tag})}
+
+    shelf.descriptors[1] = replace(shelf.descriptors[1], handler=listing)
+    shelf.scenario.find = lambda _, run: [run.tag] * (run.tag in str(run.call("shelf.item.has", tag=run.tag)))
+    assert shelf.harness(tmp_path).run().outcome == "cleanup_failed"
