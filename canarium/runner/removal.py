@@ -161,7 +161,11 @@ class Remover:
             is_gone = self.finder.is_gone(self.run, list(dict.fromkeys([*deleted.values(), *trail.sighted])))
         except NotProvenGone as error:
             return error
-        self.is_confirmed = bool(is_gone and trail.sighted) and not self.finder.always_rechecks
+        # An item that was listed and never deleted has been read only if it is the one that verify saw.
+        has_read_all = not self._has(Removal.NONE) or len(trail.found) <= len(trail.matched)
+        self.is_confirmed = (
+            bool(is_gone and trail.sighted and has_read_all) and not self.finder.always_rechecks
+        )
         if not is_gone and any(found.is_half_removed for found in trail.found.values()):
             return NotProvenGone(_HALF_REMOVED)
         if trail.found and is_gone is None and not trail.is_emptied and VOID in seen.marks - {*trail.forms}:

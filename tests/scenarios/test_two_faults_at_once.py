@@ -4,6 +4,7 @@ import pytest
 
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
+from canarium.fakes.tracker import FakeTracker
 from tests.support.trackers import LISTS_ONLY, NOTHING, example, intercept, is_listing, sent, yaml_canary
 
 
@@ -86,3 +87,23 @@ def test_blank_replies_around_an_ignored_delete_do_not_pass_a_very_first_run(tmp
 def test_a_service_may_answer_null_for_a_collection_that_has_no_items(tmp_path, tracker):
     intercept(tracker, lambda r: json_response(None) if is_listing(r) and not tracker.issues else None)
     assert yaml_canary(tmp_path, tracker.tool_table()).run().outcome == "passed"
+
+
+def test_a_404_for_the_wrong_id_does_not_confirm_one_stale_listing(tmp_path, tracker):
+    def wrong_id(request):
+        if request.method != "POST":
+            return None
+        FakeTracker.serve(tracker, request)
+        return json_response({"id": 0}, 201)
+
+    harness = yaml_canary(tmp_path, tracker.tool_table())
+    tracker.issues["0"] = {"id": 0, "title": "Someone else's"}
+    intercept(tracker, wrong_id)
+    assert harness.run().outcome == "failed"
+    del tracker.serve
+    harness.advance(days=1)
+    assert harness.run().outcome == "passed"
+    del tracker.issues["0"]
+    stale = iter([NOTHING])
+    intercept(tracker, lambda r: next(stale, None) if is_listing(r) else None)
+    assert len(harness.sweep().still_open) == len(tracker.items()) == 1
