@@ -52,7 +52,8 @@ def compare(folder: Path, repeats: int) -> Iterator[Comparison]:
             return cost
 
         def canarium(where: Path, count: int) -> Cost:
-            return round_trips(where, CALLS * count, CANARIUM, "run", "--direct")
+            calls = CALLS if (where / ".canarium").exists() else [*CALLS, READ]  # It asks for an unused ID.
+            return round_trips(where, calls * count, CANARIUM, "run", "--direct")
 
         def first_run() -> Cost:
             shutil.rmtree(folder / "new" / ".canarium", ignore_errors=True)

@@ -20,7 +20,7 @@ from canarium.evidence import outbox
 from canarium.evidence.leases import Lease, acquire
 from canarium.evidence.mutes import active_mutes, mute_of
 from canarium.evidence.notices import Attempts, Notice
-from canarium.evidence.store import Store
+from canarium.evidence.store import GAP_SECONDS, Store, patiently
 
 
 def send_outbox(config: Config, store: Store) -> int:
@@ -59,8 +59,11 @@ def _deliver(store: Store, post: Post, destination: Destination) -> None:
 
 
 def _record(lease: Lease, destination: Destination, notices: Sequence[Notice], attempts: Attempts) -> None:
-    with lease.write() as session:
-        outbox.record(session, notices, destination.key, attempts)
+    def write() -> None:
+        with lease.write() as session:
+            outbox.record(session, notices, destination.key, attempts)
+
+    patiently(write, Deadline(GAP_SECONDS))  # Or a notice that has gone out would go again.
 
 
 def _unmuted(store: Store, session: Session) -> list[Notice]:

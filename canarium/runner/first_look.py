@@ -53,7 +53,7 @@ def prepare(proof: Proof, scenario: Scenario, run: Run) -> bool:
             _reopen(proof, closed, twins)
             reopened = closed.may_be_open = True
         elif is_last and twins is not None:
-            searches.recent.remove(closed)
+            proof.cleared.append(closed)
     if reopened or not due:  # A look that showed a twin has not shown how the service says "none".
         proof.look_first(run, new_tag())
     # Already now, since it may be a sweep that closes the leftover, after this process has died.

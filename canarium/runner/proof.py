@@ -28,7 +28,7 @@ from canarium.errors import (
     TimedOut,
     Unreachable,
 )
-from canarium.evidence.trails import Control, Searches
+from canarium.evidence.trails import ClosedTag, Control, Searches
 from canarium.evidence.verdicts import EvidenceKind, Phase
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
@@ -91,6 +91,8 @@ class Proof:
         self.assembly, self.plan, self.ledger, self.searches = assembly, plan, ledger, searches
         self.leftover = ledger.leftover
         self.credentials: str = ""
+        self.cleared: list[ClosedTag] = []
+        """Earlier runs of which the first look showed no twin. That counts once the search shows this run's item."""
         self._scenario_class, self._progress, self._is_sweep = scenario, progress, is_sweep
         ids = scenario.descriptor_ids()
         caller = Caller(
@@ -246,6 +248,9 @@ class Proof:
         trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
         self.leftover.credentials = self.credentials
         if not self._is_sweep and trail.items_found and not trail.unmatched:
+            self.searches.recent[:] = [
+                closed for closed in self.searches.recent if closed not in self.cleared
+            ]
             self.searches.controls[kind] = Control(
                 search=search,
                 exercise=self.leftover.exercise_digest,

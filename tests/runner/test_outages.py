@@ -10,8 +10,8 @@ import pytest
 from sqlmodel import update
 
 from canarium.clients.deadline import Cancellation
-from canarium.errors import StoreError
-from canarium.evidence import leases
+from canarium.errors import ProviderError, StoreError
+from canarium.evidence import leases, outbox
 from canarium.evidence import store as store_module
 from canarium.evidence.lease_tables import LeaseRow
 from canarium.runner.sweep import SweepOptions, sweep
@@ -195,3 +195,20 @@ def test_a_step_of_the_clock_costs_no_run_its_lease(tmp_path, receiver):
 
     after_put(shelf, step)
     assert (canary.run().outcome, receiver.notices) == ("passed", []), canary.details
+
+
+@pytest.mark.slow
+@on_postgresql
+def test_a_short_gap_just_after_a_notice_is_sent_does_not_repeat_it(behind_a_cable, shelf, receiver):
+    def cutting(request):
+        del receiver.handle
+        cable.cut_for(2)
+        return receiver.handle(request)
+
+    canary, cable = behind_a_cable
+    receiver.handle, shelf.before["put"] = cutting, ProviderError(status=400)
+    assert canary.run().outcome == "failed"
+    time.sleep(2)
+    with canary.assembly() as assembly, assembly.store.read() as session:
+        assert not outbox.undelivered(session)
+    assert kinds(receiver).count("shelf.round.trip regression") == 1

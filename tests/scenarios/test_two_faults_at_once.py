@@ -107,3 +107,15 @@ def test_a_404_for_the_wrong_id_does_not_confirm_one_stale_listing(tmp_path, tra
     stale = iter([NOTHING])
     intercept(tracker, lambda r: next(stale, None) if is_listing(r) else None)
     assert len(harness.sweep().still_open) == len(tracker.items()) == 1
+
+
+def test_a_run_whose_search_never_showed_its_own_item_does_not_end_the_watch_for_a_twin(canary, tracker):
+    tracker.land()
+    (twin,) = tracker.items()
+    canary.advance(days=1)
+    intercept(tracker, lambda r: NOTHING if is_listing(r) else None)
+    assert canary.run().outcome == "failed"
+    del tracker.serve
+    assert canary.run().outcome == "passed"
+    canary.sweep()
+    assert twin not in tracker.items()
