@@ -244,7 +244,7 @@ class Proof:
                 none = unused.marks
             vouched |= unused.marks
         # An empty 200 is no JSON, so it stands for "none" only if it also comes while the search is seen to work.
-        none = none - {VOID} | {VOID} & vouched
+        none = (none - {VOID}) | (vouched & {VOID})
         trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
         self.leftover.credentials = self.credentials
         if not self._is_sweep and trail.items_found and not trail.unmatched:

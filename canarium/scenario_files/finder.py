@@ -16,7 +16,7 @@ from canarium.scenario_files.likeness import likeness
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
-from canarium.scenarios.finding import Finder, Item, Presence
+from canarium.scenarios.finding import Finder, Item, Presence, are_gone
 from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, complaints, listing_form, missing_form
 from canarium.scenarios.run import Run
 
@@ -192,7 +192,7 @@ class StepFinder(Finder):
             kind.reader.presence(run, values, as_it_was, is_proof=not kind.absent) if values else None
             for values in addresses.values()
         }
-        return False if Presence.THERE in presences else presences == {Presence.GONE} or None
+        return are_gone(presences)
 
     def _sighted(self, run: Run) -> list[str]:
         return [] if run.earlier_tag else run.state.ledger.trail(self.kind.name).sighted

@@ -37,6 +37,11 @@ class Presence(Enum):
     """An error or an empty reply. Some services say "gone" that way, and any may be failing."""
 
 
+def are_gone(presences: set[Presence | None]) -> bool | None:
+    """None if these reads do not settle it."""
+    return False if Presence.THERE in presences else presences == {Presence.GONE} or None
+
+
 class Finder:
     """Finds and removes one kind of item."""
 
@@ -64,8 +69,7 @@ class Finder:
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         """A second opinion, once `find` is empty, on the items that it or verify had shown. None if unclear."""
-        presences = {self.recheck(run, item_id) for item_id in item_ids}
-        return False if Presence.THERE in presences else presences == {Presence.GONE} or None
+        return are_gone({self.recheck(run, item_id) for item_id in item_ids})
 
     @property
     def reads_by_id(self) -> bool:

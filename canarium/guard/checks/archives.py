@@ -26,9 +26,8 @@ _HEAD = 600
 # gzip, zip, bzip2, xz, Zstandard and 7-Zip.
 _SIGNATURE = "\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\0|\\(\xb5/\xfd|7z\xbc\xaf"
 _RAW = re.compile(f"{_SIGNATURE}|ustar[\0 ]0")
-_DECODED = re.compile(
-    f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar".encode("latin-1"), re.DOTALL
-)  # Also zlib and tar.
+# Also zlib and tar.
+_DECODED = re.compile(f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar".encode("latin-1"), re.DOTALL)
 _STREAMS: dict[bytes, Callable[[BytesIO], Any]] = {b"\x1f": gzip.open, b"B": bz2.open}
 
 

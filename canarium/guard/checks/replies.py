@@ -31,9 +31,8 @@ def kept_tokens(state_dir: Path) -> set[str]:
     found: set[str] = set()
     for file in (f"{state_dir}/serve.json", f"{state_dir}/prefect/login", *_files(f"{state_dir}/tokens")):
         with suppress(OSError), open(file, errors="replace") as opened:  # noqa: PTH123 - it runs for each call.
-            found.update(
-                token.removeprefix("canarium:") for token in _tokens_in(opened.read())
-            )  # A login's user.
+            # A login's user name is no secret.
+            found.update(token.removeprefix("canarium:") for token in _tokens_in(opened.read()))
     return {spelling for token in found if len(token) >= _SHORTEST_TOKEN for spelling in spellings_of(token)}
 
 
