@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,8 @@ GAP_SECONDS = 15
 Clock = Callable[[], datetime]
 ResultT = TypeVar("ResultT")
 
+_HEADER_BYTES = 100
+_EMPTIED = "it has been emptied. Restore it from a backup, or delete it to start afresh"
 _SQLITE_TROUBLE = {
     "SQLITE_BUSY": "another program keeps it locked. End that program",
     "SQLITE_FULL": "the disk is full. Free some space",
@@ -175,9 +177,29 @@ class Store:
                 if not current:
                     with engine.execution_options(writes=True).begin() as connection:
                         upgrade(connection)
+                if self._is_sqlite and not self._mark_of_use.exists():
+                    with suppress(OSError):
+                        self._mark_of_use.touch(0o600)
                 self._opened(engine)
                 self._engine = engine
             return self._engine
+
+    @property
+    def _mark_of_use(self) -> Path:
+        return self.state_dir / "uses-sqlite"
+
+    def _require_file(self) -> None:
+        """SQLite would take an emptied file for a new one, and delete the log that may still hold its rows."""
+        file = self.state_dir / DATABASE
+        try:
+            if not file.exists():
+                self._mark_of_use.unlink(missing_ok=True)
+                with suppress(FileExistsError):
+                    file.touch(0o600, exist_ok=False)
+            elif self._mark_of_use.exists() and file.stat().st_size < _HEADER_BYTES:
+                raise StoreError(f"{file}: the evidence store cannot be used: {_EMPTIED}.")
+        except OSError as error:
+            raise StoreError(f"{file}: {error.strerror}.") from None
 
     def _sqlite(self) -> Engine:
         make_state_dir(self.state_dir)
@@ -188,6 +210,8 @@ class Store:
             max_overflow=-1,
             pool_use_lifo=True,  # A connection forgets its cached pages whenever another has written.
         )
+
+        event.listen(engine, "do_connect", lambda *_: self._require_file())
 
         @event.listens_for(engine, "connect")
         def configure(connection: Any, _: object) -> None:
@@ -202,12 +226,6 @@ class Store:
             writes = connection.get_execution_options().get("writes")
             connection.connection.cursor().execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
-        try:
-            os.close(os.open(str(self._url.database), os.O_CREAT | os.O_EXCL, 0o600))
-        except FileExistsError:
-            pass
-        except OSError as error:
-            raise StoreError(f"{self._url.database}: {error.strerror}.") from None
         return engine
 
     def _postgres(self) -> Engine:

@@ -112,3 +112,18 @@ def test_a_database_from_a_newer_version_is_refused(database_url, canary, servic
         session.connection().exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     assert_all_refuse(canary, "newer Canarium")
     assert service.requests == []
+
+
+def test_an_emptied_database_is_not_taken_for_a_new_one(canary, service, file):
+    file.write_bytes(b"")
+    assert_all_refuse(canary, "emptied")
+    assert (service.requests, file.read_bytes()) == ([], b"")
+    file.unlink()
+    assert canary.run().outcome == "passed"
+
+
+def test_an_empty_file_that_never_was_a_database_becomes_one(tmp_path, service):
+    canary = Harness(tmp_path, "chat.matrix.round.trip", service.tool_table(), matrix_room_id=ROOM_ID)
+    (tmp_path / ".canarium").mkdir()
+    (tmp_path / ".canarium" / "canarium.db").touch()
+    assert canary.run().outcome == "passed"
