@@ -15,6 +15,7 @@ from canarium.alerts.outbox_sending import send_outbox
 from canarium.alerts.trouble_sharing import share_trouble
 from canarium.alerts.wording import trouble_text
 from canarium.config.document import Config
+from canarium.config.salvage import named_by_path
 from canarium.errors import ConfigError, StoreError
 from canarium.evidence.notices import Facts, Notice, NoticeKind
 from canarium.evidence.store import Store, utc_now
@@ -56,6 +57,15 @@ def resolve_trouble(config: Config, store: Store | None, *keys: str) -> None:
     if _end(config, store, keys.__contains__):
         send_journal(config, _now(store))
     _share(config, store, keys.__contains__)
+
+
+def resolve_unloaded(config: Config, is_gone: Callable[[str], bool] = lambda key: True) -> None:
+    """End trouble that was kept under the config's path, and send what waited for its `[notify]` to be mended."""
+    unloaded = named_by_path(config)
+    if (journal := read_journal(unloaded)).troubles or journal.notices:
+        send_journal(unloaded, utc_now())
+        _end(unloaded, None, is_gone)
+        send_journal(unloaded, utc_now())
 
 
 def review_trouble(config: Config, store: Store) -> None:

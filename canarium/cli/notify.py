@@ -54,7 +54,7 @@ def test(dry_run: bool, config: str | None) -> None:
 @config_option
 def list_(as_json: bool, config: str | None) -> None:
     """List the notices that have not reached every destination. Exits 0 if none is waiting or set aside."""
-    kept = _backlog(assembly := load(config))
+    kept = _backlog(assembly := load(config, scenarios=False))
     if as_json:
         click.echo(kept.model_dump_json(indent=2))
     elif kept.notices:
@@ -75,7 +75,7 @@ def retry(ids: tuple[str, ...], config: str | None) -> None:
     from canarium.alerts.backlog import revive
     from canarium.alerts.delivery import deliver_notices
 
-    assembly = load(config)
+    assembly = load(config, scenarios=False)
     revive(assembly.config, assembly.store, _chosen(assembly, ids))
     left = deliver_notices(assembly.config, assembly.store)
     click.echo(f"Notices still undelivered: {left}." if left else "No notice is undelivered.")
@@ -92,7 +92,7 @@ def dismiss(ids: tuple[str, ...], everything: bool, config: str | None) -> None:
 
     if bool(ids) == everything:
         raise click.UsageError("Give the IDs that `canarium notify list` shows, or --all.")
-    assembly = load(config)
+    assembly = load(config, scenarios=False)
     backlog.dismiss(assembly.config, assembly.store, chosen := _chosen(assembly, ids))
     click.echo(f"Notices dismissed: {len(chosen)}.")
 

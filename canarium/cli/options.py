@@ -28,8 +28,9 @@ verbose_option = click.option(
 )
 
 
-def load(config: str | None) -> "Assembly":
-    """The installation, for the length of the command."""
+def load(config: str | None, *, scenarios: bool = True) -> "Assembly":
+    """The installation, for the length of the command. Without `scenarios`, a mistake in one is no obstacle."""
+    from canarium.config.document import load_config
     from canarium.runner.assembly import Assembly
 
-    return click.get_current_context().with_resource(Assembly.load(config))
+    return click.get_current_context().with_resource(Assembly(load_config(config), for_agents=not scenarios))

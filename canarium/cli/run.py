@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from canarium.cli.logs import log_format_option
-from canarium.cli.options import config_option, json_option, load, profile_option, verbose_option
+from canarium.cli.options import config_option, json_option, profile_option, verbose_option
 from canarium.errors import CanariumError, Cancelled
 
 
@@ -35,12 +35,13 @@ def command(
 ) -> None:
     """Run the selected scenarios now on every target, or only those named. Exits 0 if every one passed."""
     from canarium.cli.progress import Lines, show_progress
+    from canarium.cli.unattended import load_or_tell, plan_or_tell
     from canarium.runner.batch import RunOne, run_batch
     from canarium.runner.lifecycle import RunOptions, run_scenario
     from canarium.runner.signals import cancel_on_signals
 
-    assembly = load(config)
-    plans = assembly.plans(scenario_ids, profile)
+    assembly = load_or_tell(config)
+    plans = plan_or_tell(assembly, scenario_ids, profile)
     if junit:
         from canarium.cli.junit_file import write_junit
 

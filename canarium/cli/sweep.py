@@ -4,7 +4,7 @@ import click
 
 from canarium.cli.leftovers import on_profile, print_leftovers
 from canarium.cli.logs import log_format_option
-from canarium.cli.options import config_option, load, profile_option, verbose_option
+from canarium.cli.options import config_option, profile_option, verbose_option
 from canarium.cli.tables import remark
 
 
@@ -19,11 +19,12 @@ def command(profile: str | None, verbose: bool, config: str | None) -> None:
     A run whose process died is recorded as failed. Exits 0 if no leftover is open.
     """
     from canarium.cli.progress import Lines
+    from canarium.cli.unattended import load_or_tell
     from canarium.runner.leftovers import list_leftovers
     from canarium.runner.signals import cancel_on_signals
     from canarium.runner.sweep import SweepOptions, sweep
 
-    assembly = load(config)
+    assembly = load_or_tell(config)
     leftovers = list_leftovers(assembly) if profile else []
     on_profile(assembly, leftovers, profile)
     pairs = {*assembly.pairs, *((left.scenario_id, left.target_profile) for left in leftovers)}

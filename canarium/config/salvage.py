@@ -13,11 +13,11 @@ _NOTIFY = re.compile(r"""[ \t]*\[[\s\["']*notify(?![\w-])""")
 _UNUSABLE_NOTIFY = "[notify]\nurls = false"
 
 
-def salvage_config() -> Config | None:
+def salvage_config(path: str | None = None) -> Config | None:
     """Its `[notify]`, and nothing else. None if the file cannot be read at all."""
     for excerpt in (_notify_alone, lambda text: _UNUSABLE_NOTIFY):
         with suppress(ConfigError):
-            return named_by_path(load_config(excerpt=excerpt))
+            return named_by_path(load_config(path, excerpt=excerpt))
     return None
 
 

@@ -13,11 +13,10 @@ from uuid import UUID
 from prefect import get_client
 from prefect.context import FlowRunContext
 
-from canarium.alerts.journal_sending import send_journal
-from canarium.alerts.trouble import report_trouble, resolve_trouble
+from canarium.alerts.trouble import report_trouble, resolve_trouble, resolve_unloaded
 from canarium.clients.deadline import Cancellation
 from canarium.config.document import Config, load_config
-from canarium.config.salvage import named_by_path, salvage_config
+from canarium.config.salvage import salvage_config
 from canarium.errors import ConfigError
 from canarium.evidence.runs import RunRecord
 from canarium.flows.admission import admit
@@ -102,8 +101,7 @@ def open_flow_run(scenario_id: str, profile: str) -> Iterator[OpenRun]:
 def end_config_trouble(assembly: Assembly) -> None:
     """For a flow that has read the config, and found it usable."""
     resolve_trouble(assembly.config, assembly.store, "config")
-    send_journal(unloaded := named_by_path(assembly.config), assembly.store.now())
-    resolve_trouble(unloaded, None, "config")
+    resolve_unloaded(assembly.config)
 
 
 def _report_config(config: Config | None, error: ConfigError) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from canarium.alerts.trouble import report_trouble, resolve_trouble
+from canarium.alerts.trouble import report_trouble, resolve_trouble, resolve_unloaded
 from canarium.clients.deadline import Cancellation, Deadline
 from canarium.config.document import Config, config_path, load_config
 from canarium.errors import CanariumError
@@ -78,13 +78,17 @@ class LiveConfig:
             "Loaded the edited config." if is_edited else "Loaded the config again.",
             extra={"event": "reload"},
         )
-        resolve_trouble(self.assembly.config, self.assembly.store, "config")
+        self._end_trouble()
         return True
+
+    def _end_trouble(self) -> None:
+        resolve_trouble(self.assembly.config, self.assembly.store, "config")
+        resolve_unloaded(self.assembly.config)
 
     def _wait_for_first_pool(self) -> None:
         with suppress(CanariumError):  # It is loaded again, and that failure is told.
             self.pool.wait(self._cancellation)
-            resolve_trouble(self.assembly.config, self.assembly.store, "config")
+            self._end_trouble()
         self._is_loading = False
 
     def _checked(self) -> Assembly:

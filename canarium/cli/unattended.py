@@ -1,0 +1,65 @@
+"""A broken config stops `run` and `sweep`. Under a timer nobody reads their exit code, so it is told as trouble."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from canarium.alerts.journal_sending import send_journal
+from canarium.alerts.outbox_sending import send_outbox
+from canarium.alerts.trouble import open_troubles, report_trouble, resolve_unloaded
+from canarium.cli.options import load
+from canarium.config.document import Config, load_config
+from canarium.config.salvage import named_by_path, salvage_config
+from canarium.errors import ConfigError, StoreError
+from canarium.evidence.store import DATABASE
+from canarium.runner.assembly import Assembly
+from canarium.runner.plans import Plan
+from canarium.runner.stores import URL_VARIABLE, store_of
+
+
+def load_or_tell(path: str | None) -> Assembly:
+    try:
+        assembly = load(path)
+    except ConfigError as error:
+        _tell(path, "config", error)
+        raise
+    resolve_unloaded(assembly.config, "config".__eq__)
+    return assembly
+
+
+def plan_or_tell(assembly: Assembly, scenario_ids: Sequence[str], profile: str | None) -> list[Plan]:
+    """Commands that run different scenarios need different secrets, so each has a trouble of its own."""
+    arguments = [*sorted(set(scenario_ids)), *(["--profile", profile] if profile else [])]
+    key = " ".join(["config of run", *arguments])
+    try:
+        plans = assembly.plans(scenario_ids, profile)
+    except ConfigError as error:
+        selected = assembly.targets.get(profile, ()) if profile else assembly.selected
+        if selected and set(scenario_ids) <= set(selected):
+            _tell(str(assembly.config.path), key, error)
+        raise
+    resolve_unloaded(assembly.config, lambda other: other == key or not arguments)
+    return plans
+
+
+def _tell(path: str | None, key: str, error: ConfigError) -> None:
+    loaded = None
+    with suppress(ConfigError):
+        loaded = load_config(path)
+    if not (config := loaded or salvage_config(path)) or not _has_been_used(config):
+        return
+    is_seen = any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+    is_told_by_serve = any(trouble.key == "config" for trouble in open_troubles(config)) and loaded
+    if not (is_seen or is_told_by_serve):
+        report_trouble(
+            named_by_path(config), None, key, f"The config cannot be used, so nothing ran.\n{error}"
+        )
+    if loaded:  # A salvaged config has no labels, so it must not route the notices that wait in the store.
+        with suppress(ConfigError, StoreError), closing(store_of(loaded)) as store:
+            send_journal(loaded, store.now())
+            send_outbox(loaded, store)
+
+
+def _has_been_used(config: Config) -> bool:
+    return bool(os.environ.get(URL_VARIABLE)) or os.path.exists(config.state_dir / DATABASE)  # noqa: PTH110

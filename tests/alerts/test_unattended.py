@@ -1,0 +1,95 @@
+"""`run` and `sweep` from a timer, where nobody reads the exit code."""
+
+import os
+import pty
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from canarium.fakes.faults import Fault
+from canarium.fakes.server import Response
+from canarium.fakes.tracker import FakeTracker
+from tests.support.pager import command, kinds
+from tests.support.trackers import SCENARIO, yaml_canary
+
+RUN = ("run", "--direct")
+
+
+@pytest.fixture
+def tracker():
+    with FakeTracker() as tracker:
+        yield tracker
+
+
+@pytest.fixture
+def canary(tmp_path, tracker, receiver):
+    (tmp_path / "token").write_text(tracker.secret)
+    canary = yaml_canary(tmp_path, tracker.tool_table().replace(tracker.secret, "${file:token}"))
+    canary.notify(receiver.apprise_url)
+    return canary
+
+
+@pytest.fixture
+def cli(canary):
+    return partial(command, canary.path)
+
+
+def spoil(canary, name):
+    """Returns what mends it."""
+    file = canary.folder / name
+    mend = partial(file.write_text, file.read_text())
+    file.write_text("" if name == "token" else f"oops: [\n{file.read_text()}")
+    return mend
+
+
+@pytest.mark.parametrize("name", ["canarium.toml", "scenarios.yaml", "token"])
+@pytest.mark.parametrize("arguments", [RUN, (*RUN, SCENARIO), (*RUN, "--profile", "test")])
+def test_a_config_that_breaks_is_told_once_and_so_is_its_mending(canary, cli, receiver, name, arguments):
+    assert cli(*arguments).exit_code == 0
+    mend = spoil(canary, name)
+    for _ in range(2):
+        assert cli(*arguments).exit_code == 2
+        cli("sweep")
+    assert kinds(receiver) == ["trouble"]
+    mend()
+    assert [cli(*arguments).exit_code for _ in range(2)] == [0, 0]
+    assert kinds(receiver) == ["trouble", "ended"]
+
+
+@pytest.mark.parametrize("name", ["scenarios.yaml", "token"])
+@pytest.mark.parametrize("arguments", [RUN, ("sweep",), ("notify", "retry")])
+def test_waiting_notices_are_sent_all_the_same(canary, cli, tracker, receiver, name, arguments):
+    canary.run()
+    tracker.faults.add(Fault.OUTAGE)
+    receiver.serve = lambda request: Response(503)
+    assert canary.run().starts_regression
+    del receiver.serve
+    spoil(canary, name)
+    cli(*arguments)
+    assert kinds(receiver).count("regression") == 1
+
+
+def test_a_config_that_never_ran_pages_nobody(canary, cli, receiver):
+    spoil(canary, "scenarios.yaml")
+    assert (cli(*RUN).exit_code, receiver.titles, (canary.folder / ".canarium").exists()) == (2, [], False)
+
+
+@pytest.mark.parametrize("arguments", [("no.such.scenario",), ("--profile", "tset")])
+def test_nor_does_a_mistyped_argument(canary, cli, receiver, arguments):
+    canary.run()
+    assert (cli(*RUN, *arguments).exit_code, receiver.titles) == (2, [])
+
+
+@pytest.mark.slow
+def test_nor_does_a_mistake_that_someone_sees_at_a_terminal(canary, receiver):
+    canary.run()
+    spoil(canary, "scenarios.yaml")
+    ends = pty.openpty()
+    done = subprocess.run(
+        [sys.executable, "-m", "canarium", *RUN], cwd=canary.folder, stderr=ends[1], check=False
+    )
+    for end in ends:
+        os.close(end)
+    assert (done.returncode, receiver.titles) == (2, [])
