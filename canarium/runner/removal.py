@@ -14,7 +14,7 @@ from canarium.evidence.trails import Found, Removal, Trail
 from canarium.runner.closing import BLIND, RESPELT
 from canarium.runner.search import Look, look
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import VOID, says_not_found
+from canarium.scenarios.forms import VOID, has_moved_the_tag, says_not_found
 from canarium.scenarios.run import Run
 
 MAX_ROUNDS = 5
@@ -170,7 +170,7 @@ class Remover:
             return NotProvenGone(_HALF_REMOVED)
         if trail.found and is_gone is None and not trail.is_emptied and VOID in seen.marks - {*trail.forms}:
             return NotProvenGone(_VOID)
-        if trail.found and not is_gone and any(form.is_reshaped for form in seen.forms):
+        if trail.found and not is_gone and any(has_moved_the_tag(form, trail.forms) for form in seen.forms):
             return NotProvenGone(RESPELT)
         if is_gone is not False:
             return None

@@ -1,7 +1,8 @@
 """Asking for one item at its address, and telling "no such item" from a read that fails.
 
 Some services answer 500, a redirect or a web page for any ID that they lack. That is believed only from an address
-that gave the same answer for an unused ID, at a time when it could show the run's item.
+that gave the same answer for an unused ID, at a time when it could show the run's item. So is a refusal, such as
+a 403, from an address that used to answer in another way after a delete.
 """
 
 import re
@@ -23,9 +24,10 @@ from canarium.errors import (
 from canarium.evidence.trails import Removal
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.likeness import says_deleting
-from canarium.scenario_files.replies import shown
+from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values
+from canarium.scenarios.forms import result_form, says_not_found
 from canarium.scenarios.run import Run
 
 CANNOT_ANSWER = re.compile(r"expired|unauthori|unauthenticated|rate.?limit|timed? ?out|unavailable", re.I)
@@ -43,8 +45,9 @@ _ANSWERS = (
     Unreachable,
     VerificationFailed,
 )
+_NOT_FOUND = "not found"
 _FAILING = (
-    "A read of the item by its ID got HTTP {}, which is not how the service answers for an unused ID, so it proves "
+    "A read of the item by its ID got {}, which is not how the service says that it has no such item, so it proves "
     "nothing. If it always answers so after a delete, add an `absent` step that shows the item gone another way."
 )
 
@@ -71,6 +74,21 @@ class Answer:
         if self.error is None or (self.may_deny and (self.error.status or 0) // 100 not in (3, 5)):
             return ""
         return f"{self.error.error_class} {self.error.status}"
+
+    @property
+    def manner(self) -> str:
+        """How it withholds the item. Empty if it shows something."""
+        if error := self.error:
+            return (
+                _NOT_FOUND
+                if says_not_found(error)
+                else f"HTTP {error.status}"
+                if error.status
+                else "an error"
+            )
+        return (
+            "an empty reply" if is_empty(self.data) else "an error" if result_form(self.data).alarms else ""
+        )
 
     @property
     def may_pass(self) -> bool:
@@ -114,10 +132,12 @@ class Address:
         denials = run.state.denials
         if self.bound.step.method and denials.get(self.kind) != "":
             answer = self.insist(run, self.unused(values))
-            if answer.error is None or isinstance(answer.error, RateLimited | TimedOut):
+            if not answer.manner or isinstance(answer.error, RateLimited | TimedOut):
                 return
-            if not (answer.failure and self.insist(run, values).error):
-                denials[self.kind] = answer.failure
+            if answer.manner == _NOT_FOUND or not self.insist(run, values).manner:
+                denials[f"unused {self.kind}"] = answer.manner
+                if answer.error:
+                    denials[self.kind] = answer.failure
 
     def is_telling(self, run: Run, answer: Answer) -> bool:
         return answer.failure in ("", run.state.denials.get(self.kind))
@@ -125,14 +145,22 @@ class Address:
     def require_telling(self, run: Run, answer: Answer) -> None:
         """For an answer after the delete."""
         denials = run.state.denials
-        if not (error := answer.error) or self.is_telling(run, answer):
+        if self.is_telling(run, answer) and self._is_usual(run, answer):
             if not answer.failure and (answer.error or self.kind not in denials):
                 denials[self.kind] = ""
             return
         if denials.get(self.kind) == "":  # The service may have changed, so the next run asks afresh.
             del denials[self.kind]
-        hint = f"Step {self.bound.name}: {_FAILING.format(error.status)}"
-        raise NotProvenGone(hint) if answer.may_deny else error
+        if answer.error and not answer.may_deny:
+            raise answer.error
+        raise NotProvenGone(f"Step {self.bound.name}: {_FAILING.format(answer.manner)}")
+
+    def _is_usual(self, run: Run, answer: Answer) -> bool:
+        """Many services refuse a deleted item and know no unused ID, so the first such answer is believed."""
+        if answer.failure or not answer.manner:
+            return True
+        first = run.state.denials.setdefault(f"deleted {self.kind}", answer.manner)
+        return answer.manner in (_NOT_FOUND, first, run.state.denials.get(f"unused {self.kind}"))
 
     def is_being_deleted(self, run: Run, data: Any) -> bool:
         """After a 202, that state is no soft delete."""

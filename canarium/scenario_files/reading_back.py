@@ -7,12 +7,12 @@ from canarium.errors import UnexpectedReply
 from canarium.scenario_files.addresses import CANNOT_ANSWER, Address
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness
-from canarium.scenario_files.replies import is_empty, shown
+from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, sole_variable, texts, variables
 from canarium.scenario_files.writes import outline
 from canarium.scenarios.finding import Presence
-from canarium.scenarios.forms import holds_tag, result_form, says_not_found
+from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
 
 
@@ -47,7 +47,7 @@ class Reader:
         data = answer.data
         if likeness(data, run.tag) == as_it_was or self.address.is_being_deleted(run, data):
             return Presence.THERE
-        if result_form(data).alarms or is_empty(data):
+        if answer.manner:
             if CANNOT_ANSWER.search(shown(data)):
                 raise UnexpectedReply(
                     "A read of the item by its ID got an error message.", detail=shown(data)

@@ -30,6 +30,7 @@ _ERROR_LINE = re.compile(
     re.IGNORECASE,
 )
 _TOMBSTONE = re.compile(r"(delet|remov|trash|destroy)\w*+(?!': (False|None))", re.IGNORECASE)
+_SET_ASIDE = re.compile(r"(delet|remov|trash|destroy|archiv|cancel)\w*+(?!': (False|None|0))", re.IGNORECASE)
 _NOT_FOUND = re.compile(
     r"not[ _-]?found|no such|does(n't| not) exist|ENOENT|no (\w+ ){1,2}found", re.IGNORECASE
 )
@@ -63,6 +64,8 @@ class Form:
     """The tag is in an entry that did not match."""
     is_reshaped: bool = False
     """That entry lacks a key that is sought, and does not say that it was deleted."""
+    tag_places: frozenset[str] = frozenset()
+    """Where a handler's result has an entry with the tag, which Python code may overlook in a new place."""
 
     @property
     def is_barren(self) -> bool:
@@ -175,19 +178,24 @@ def listing_form(
     )
 
 
-def result_form(result: object) -> Form:
+def result_form(result: object, tag: str = "") -> Form:
     """The form of what a handler returned to a Python `find`, which has judged its shape itself."""
     children = result.values() if isinstance(result, dict) else ()
     doubts = [alarm for child in children if isinstance(child, list) for alarm in _entry_alarms(child)]
     # Empty text is an answer only from a handler that answers in text.
     is_blank = isinstance(result, str) and not result.strip()
     return Form(
-        frozenset({type(result).__name__}), frozenset([*_alarms(result), *doubts]), is_recognised=not is_blank
+        frozenset({type(result).__name__}),
+        frozenset([*_alarms(result), *doubts]),
+        is_recognised=not is_blank,
+        tag_places=frozenset("@" + digest(place) for place in _tag_places(result, tag))
+        if tag
+        else frozenset(),
     )
 
 
 def marks_of(forms: Sequence[Form]) -> set[str]:
-    marks = {mark for form in forms for mark in form.marks | form.alarms}
+    marks = {mark for form in forms for mark in form.marks | form.alarms | form.tag_places}
     # A page with only our item on it says nothing of the pages that are full of other people's.
     return marks if all(form.marks & {_ALONE, _BARREN} for form in forms) else marks - {_ALONE}
 
@@ -210,6 +218,31 @@ def is_working(form: Form, known: Collection[str]) -> bool:
 def has_gone_blank(form: Form, known: Collection[str]) -> bool:
     """Whether it is empty, from a search that has had another way to say "none"."""
     return form.is_blank and _BARREN in known and not is_working(form, known)
+
+
+def has_moved_the_tag(form: Form, known: Collection[str]) -> bool:
+    """Whether it still seems to list the item, in a shape that the search does not know."""
+    return form.is_reshaped or not form.tag_places <= set(known)
+
+
+def _tag_places(data: Any, tag: str, path: str = "") -> Iterator[str]:
+    """Outside a list, the tag may be a quote of the query. Entries that say they were deleted are left out."""
+    if not holds_tag(text := str(data), tag) or path.count(".") > 2 * _MAX_DEPTH or _SET_ASIDE.search(path):
+        return
+    if isinstance(data, list):
+        for entry in data:
+            if holds_tag(text := str(entry), tag) and not _SET_ASIDE.search(text):
+                yield from _tag_places(entry, tag, f"{path}.[]")
+    elif isinstance(data, dict):
+        for key, child in data.items():
+            yield from _tag_places(child, tag, f"{path}.{_VARYING.sub('#', str(key))}")
+    elif "[]" in path:
+        yield path
+    elif not path:
+        lines = (line for line in text.splitlines() if holds_tag(line, tag))
+        yield from (
+            _lines(line)[0] for line in lines if not (_SET_ASIDE.search(line) or _NOT_FOUND.search(line))
+        )
 
 
 def _is_reshaped(entry: Any, where: Any, tag: str) -> bool:

@@ -155,8 +155,8 @@ class Run:
         reply = getattr(arguments.get("exchange"), "data", result)
         if self.writes[-1]:
             self.was_accepted |= state.log.steps[-1].status == 202 or says_accepted(reply, self.tag)
-        if self.forms is not None and isinstance(result, dict | str):
-            self.heard(result_form(result))
+        if self.forms is not None and isinstance(result, dict | list | str):
+            self.heard(result_form(result, self.tag))
         if self.phase is Phase.EXERCISE and self.writes[-1] and descriptor.creates:
             trail = state.ledger.trail(state.kind(descriptor.makes))
             trail.is_respelt |= holds_tag(str(reply).replace(self.tag, ""), self.tag)

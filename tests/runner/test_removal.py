@@ -30,3 +30,33 @@ def test_a_lenient_find_does_not_turn_a_broken_result_into_absence(tmp_path, bro
     shelf.descriptors[1] = replace(shelf.descriptors[1], handler=listing)
     shelf.scenario.find = lambda _, run: [run.tag] * (run.tag in str(run.call("shelf.item.has", tag=run.tag)))
     assert shelf.harness(tmp_path).run().outcome == "cleanup_failed"
+
+
+@pytest.mark.parametrize(
+    ("reshape", "outcome"),
+    [
+        (lambda tag: {"items": [{"name": tag}]}, "cleanup_failed"),
+        (lambda tag: {"data": {"items": [{"title": tag}]}}, "cleanup_failed"),
+        (lambda tag: [{"title": tag}], "cleanup_failed"),
+        (lambda tag: f"title: {tag}", "cleanup_failed"),
+        (lambda tag: {"items": [], "query": tag, "message": f"Nothing matches {tag}"}, "passed"),
+        (lambda tag: {"items": [], "trash": [{"title": tag}]}, "passed"),
+        (lambda tag: {"items": [{"name": tag, "deleted": True}]}, "passed"),
+        (lambda tag: {"items": [{"title": tag, "state": "closed"}]}, "passed"),
+        (lambda tag: {"items": [{"name": f"{tag}2"}]}, "passed"),
+    ],
+)
+def test_a_lenient_find_does_not_overlook_the_item_in_a_new_place(tmp_path, reshape, outcome):
+    shelf = Shelf()
+
+    def listing(call, item):
+        entries = [{"title": tag} for tag in shelf.items]
+        return reshape(item.tag) if "take" in shelf.log else {"items": entries}
+
+    def find(_, run):
+        result = run.call("shelf.item.has", tag=run.tag)
+        entries = result.get("items", []) if isinstance(result, dict) else []
+        return [run.tag for entry in entries if entry == {"title": run.tag}]
+
+    shelf.descriptors[1], shelf.scenario.find = replace(shelf.descriptors[1], handler=listing), find
+    assert shelf.harness(tmp_path).run().outcome == outcome

@@ -363,3 +363,27 @@ def test_the_unused_id_has_the_form_of_a_random_one(canary, tracker, first):
     assert canary(cleanup={"query": {"reason": "${tag}"}}).run().outcome == "passed"
     (unused,) = {request.path[8:] for request in tracker.requests if is_by_id(request)} - {first}
     assert re.sub("[0-9]", "0", unused) == re.sub("[0-9]", "0", first)
+
+
+REFUSALS = [Response(403), Response(400), json_response({}), json_response({"error": "Try later."})]
+
+
+@pytest.mark.parametrize("answer", REFUSALS)
+@either_verify
+def test_a_refusal_from_a_service_that_used_to_say_not_found(canary, tracker, verify, answer):
+    harness = canary(verify=verify)
+    assert harness.run().outcome == "passed"
+    hide(tracker, lambda r: answer if is_by_id(r) and sent(tracker, "DELETE") else None)
+    stays_on_record(harness, tracker)
+
+
+@pytest.mark.parametrize("answer", REFUSALS)
+@either_verify
+def test_a_service_that_starts_to_refuse_every_unknown_id_is_learnt(canary, tracker, verify, answer):
+    harness = canary(verify=verify)
+    assert harness.run().outcome == "passed"
+    intercept(
+        tracker, lambda r: answer if is_by_id(r) and r.path.split("/")[-1] not in tracker.issues else None
+    )
+    assert [harness.run().outcome for _ in range(3)] == ["cleanup_failed", "passed", "passed"]
+    assert harness.sweep().still_open == []
