@@ -71,6 +71,11 @@ class Trail(_Facts):
         return max(self.unanswered + self.acknowledged, len(self.sighted), self.items_found)
 
     @property
+    def surplus(self) -> int:
+        """How many more items were found than its own writes explain."""
+        return max(self.items_found - self.unanswered - self.acknowledged, 0)
+
+    @property
     def items_found(self) -> int:
         return sum(not found.is_copy for found in self.found.values())
 
@@ -110,6 +115,9 @@ class Searches(_Facts):
     controls: dict[str, Control] = Field(default_factory=dict)
     recent: list[ClosedTag] = Field(default_factory=list)
     denials: dict[str, str] = Field(default_factory=dict)
-    """By kind, the failure with which a read by ID says "none". Empty if it says so plainly, as with a 404."""
+    """By kind, the failure with which a read by ID says "none". Empty if it says so plainly, as with a 404.
+
+    Under "unused KIND" and "deleted KIND", the manner of its answer for such an ID.
+    """
     steady_target: str = ""
     """A target that `locate` gave twice in a row."""

@@ -136,7 +136,7 @@ class Proof:
     ) -> Unproven | None:
         """Try once to close the leftover, and note on it why it stays open. The caller commits."""
         self._budget, self._empty, self._is_deleting = budget, dict[str, EmptyLook](), False
-        self._pausing = pausing
+        self._pausing, self._has_searched = pausing, False
         self._is_last = deadline is budget
         unproven: Unproven | None
         try:
@@ -175,7 +175,7 @@ class Proof:
         try:
             if scenario.cleanup(run) is False:  # type: ignore[func-returns-value]
                 raise NotProvenGone(_RETURNED_FALSE)
-            if not self._empty:
+            if not self._has_searched:
                 judge_cleanup(run, scenario, self.ledger.trail(""), is_sweep=self._is_sweep)
                 self._empty[""] = self._empty_look(run, scenario, Look(began, [], []))
         finally:
@@ -211,8 +211,9 @@ class Proof:
                 # A parent's delete may take this item along, and the next attempt would credit its own delete.
                 if trail.found and not self._is_last:
                     break
+        self._has_searched = bool(finders)
+        self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
         if failures:
-            self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
             raise failures[0]
 
     def _lists_capitals(self, run: Run, kind: str, finder: Finder) -> bool:
@@ -289,11 +290,10 @@ class Proof:
             reasons.append(reason)
         # The scenario's kinds have been edited, so all that is left to go by is how much was found.
         if former := [trail for kind, trail in kinds.items() if kind not in self.state.kinds]:
-            found = sum(kinds[kind].items_found for kind in self.state.kinds if kind in kinds)
-            owed = sum(trail.owed for trail in kinds.values() if not trail.is_proven_gone)
-            if found < owed and any(trail.owed and not trail.is_proven_gone for trail in former):
+            current = [kinds[kind] for kind in self.state.kinds if kind in kinds]
+            if sum(t.surplus for t in current) < sum(t.owed for t in former if not t.is_proven_gone):
                 return TargetChanged(_OTHER_KINDS)
-            if found:
+            if any(trail.items_found for trail in current):
                 return (
                     None if all(r is None or r.hint == closing.BLIND for r in reasons) else _gravest(reasons)
                 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from canarium.actions.specs import ID_PATTERN
 from canarium.config.yaml_values import Location
 from canarium.errors import did_you_mean
-from canarium.scenario_files.format import PHASES, REMOVAL_PHASES, Definition, Removal, Step
+from canarium.scenario_files.format import NOTHING, PHASES, REMOVAL_PHASES, Definition, Removal, Step
 from canarium.scenario_files.step_checks import Problems, step_problems
 from canarium.scenario_files.templates import variables
 from canarium.scenario_files.variable_checks import default_problems, variable_problems
@@ -77,7 +77,7 @@ def _writer_problems(definition: Definition) -> Problems:
             "`expect` must use ${tag}, or someone else's item could pass for this run's. So may `assert`.",
         )
     for _, place, step in definition.placed("exercise"):
-        if step.makes and step.makes not in (definition.items or ()):
+        if step.makes and step.makes not in (NOTHING, *(definition.items or ())):
             yield (*place, "makes"), f"`items` has no such entry.{did_you_mean(step.makes, definition.kinds)}"
     if not definition.items:
         yield from _removal_problems(definition, ())

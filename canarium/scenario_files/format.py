@@ -31,6 +31,8 @@ from canarium.scenario_files.values import (
 )
 
 MAX_STEPS = 100
+NOTHING = "nothing"
+"""As `makes`: whatever the step makes is gone once cleanup is done."""
 VERBS = ("get", "head", "post", "put", "patch", "delete")
 HTTP_KINDS = (*VERBS, "request")
 BODIES = ("json", "form", "body", "multipart")
@@ -128,7 +130,9 @@ class Step(_Part):
     where: Json = _key("What an item must contain to be this run's.")
     next: Next | None = _key("JMESPath to the next page's URL, or to a cursor for ${cursor}; or a header.")
     within: Patience | None = _key("How long to keep looking, such as 30s.")
-    makes: Text | None = _key("In exercise: which of `items` this step creates.")
+    makes: Text | None = _key(
+        "In exercise: which of `items` this step creates, or `nothing` if it leaves nothing of its own."
+    )
 
     @cached_property
     def written(self) -> dict[str, Any]:

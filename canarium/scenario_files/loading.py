@@ -21,6 +21,7 @@ from canarium.scenario_files.previews import preview_of
 from canarium.scenario_files.scenario import StepScenario
 from canarium.scenario_files.step_checks import Problems
 from canarium.scenario_files.steps import BoundStep
+from canarium.scenario_files.strays import strays_of
 from canarium.scenario_files.templates import Values
 from canarium.scenario_files.variable_checks import default_problems
 from canarium.scenario_files.writes import kinds_made
@@ -107,7 +108,8 @@ class _Loader:
         exercise = (bound.descriptor_id for bound in steps if bound.phase == "exercise")
         made = dict(zip(exercise, kinds_made(definition), strict=True))
         previews = {bound.kind: bound for bound in _previews(definition, steps)}
-        for bound in (*steps, *previews.values()):
+        strays = tuple(strays_of(definition, steps))
+        for bound in (*steps, *previews.values(), *(stray.read for stray in strays if stray.read)):
             step = bound.step
             writes = not definition.read_only and bound.phase in ("exercise", "cleanup")
             self.found.descriptors.append(
@@ -137,6 +139,7 @@ class _Loader:
             "definition": definition,
             "steps": steps,
             "previews": previews,
+            "strays": strays,
             "file": file,
         }
         return type(StepScenario.__name__, (StepScenario,), members)

@@ -19,6 +19,7 @@ from canarium.scenario_files.kinds import Kind
 from canarium.scenario_files.reading_back import reader_of
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
+from canarium.scenario_files.strays import Stray, require_gone
 from canarium.scenario_files.templates import Values, texts, variables
 from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids
 from canarium.scenarios.contract import Scenario, Target, public_address
@@ -36,13 +37,15 @@ class StepScenario(Scenario):
     steps: ClassVar[tuple[BoundStep, ...]]
     previews: ClassVar[Mapping[str, BoundStep]]
     """For each kind of item that has one, a read of the address that cleanup deletes."""
+    strays: ClassVar[tuple[Stray, ...]]
     file: ClassVar[YamlFile]
     kinds: ClassVar[list[Kind] | None] = None
     settings_model = Bindings
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:
-        return tuple(bound.descriptor_id for bound in (*cls.steps, *cls.previews.values()))
+        reads = (*cls.previews.values(), *(stray.read for stray in cls.strays if stray.read))
+        return tuple(bound.descriptor_id for bound in (*cls.steps, *reads))
 
     def problems(self) -> Iterable[tuple[str, str]]:
         unset = []
@@ -74,7 +77,8 @@ class StepScenario(Scenario):
 
     def exercise(self, run: Run) -> None:
         for bound in self._phase("exercise"):
-            self.values = bound.perform(run, self.values)
+            writer = next((stray for stray in self.strays if stray.write is bound), bound)
+            self.values = writer.perform(run, self.values)
             for finder in self.finders().values():
                 finder.note_created(run, self.values)
 
@@ -104,6 +108,13 @@ class StepScenario(Scenario):
                 showing = [r for r in replies.values() if has_passed or name in self._kinds_shown(run, *r)]
                 if showing:
                     finder.note_sighted(run, self.values, showing)
+
+    def cleanup(self, run: Run) -> None:
+        values = {**self._located, "tag": run.tag}
+        for stray in self.strays:
+            stray.look_before(run, values)
+        super().cleanup(run)
+        require_gone(run, self.strays, values)
 
     def finders(self) -> Mapping[str, StepFinder]:
         return self._finders

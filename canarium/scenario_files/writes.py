@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from canarium.scenario_files.format import Definition, Removal, Step
+from canarium.scenario_files.format import NOTHING, Definition, Removal, Step
 from canarium.scenario_files.templates import PLACEHOLDER, texts, variables
 
 CREDENTIAL = re.compile(
@@ -33,8 +33,8 @@ def kinds_made(definition: Definition) -> list[str | None]:
         # Where nothing else tells, the kinds are in the order of their making.
         expected = names[min(order, len(names) - 1)]
         step = steps[index]
-        made[index] = step.makes or max(
-            names, key=lambda name: (resemblance(step, kinds[name]), name == expected)
+        made[index] = max(
+            names, key=lambda name: (name == step.makes, resemblance(step, kinds[name]), name == expected)
         )
     return made
 
@@ -65,11 +65,11 @@ def made_ids(definition: Definition) -> dict[str, str]:
 def _job_ids(definition: Definition) -> set[str]:
     """A create may answer with the ID of a job for verify to poll. The job outlasts the item."""
     removing = [step for _, _, step in definition.placed("find", "cleanup")]
-    words = _JOBS.difference(*map(_words, removing))
+    nouns = _JOBS.difference(*map(words, removing))
     jobs = set()
     for step in definition.steps("verify"):
         for folder, name in re.findall(r"(\w*)/\$\{(\w+)", step.path or ""):
-            if folder.removesuffix("s") in words or name.lower().startswith(tuple(words)):
+            if folder.removesuffix("s") in nouns or name.lower().startswith(tuple(nouns)):
                 jobs.add(name)
     return jobs.difference(*(step.captures for step in removing))
 
@@ -97,7 +97,7 @@ def _creating(steps: Sequence[Step]) -> Iterator[int]:
             or (step.method == "PUT" and step.path in paths)
             or (not sends_tag(step) and bool(parents & variables(step.request)))
         )
-        if step.makes or not (step.only_reads or is_change or _signs_in(step)):
+        if step.makes not in (None, NOTHING) or not (step.only_reads or is_change or _signs_in(step)):
             yield index
             has_created = True
             paths.add(step.path)
@@ -112,11 +112,11 @@ def _signs_in(step: Step) -> bool:
 
 def resemblance(step: Step, removal: Removal) -> float:
     others = [*removal.steps("find")[-1:], *removal.steps("cleanup")]
-    words = _words(step)
-    return max((len(words & _words(o)) / len(words | _words(o) | {""}) for o in others), default=0)
+    own = words(step)
+    return max((len(own & words(o)) / len(own | words(o) | {""}) for o in others), default=0)
 
 
-def _words(step: Step) -> set[str]:
+def words(step: Step) -> set[str]:
     named = outline(step) if step.method else step.call or " ".join(text for _, text in texts(step.run))
-    words = re.findall(r"[a-z]+", PLACEHOLDER.sub(" ", named).lower())
-    return {word.removesuffix("s") for word in words} - _VERBS
+    found = re.findall(r"[a-z]+", PLACEHOLDER.sub(" ", named).lower())
+    return {word.removesuffix("s") for word in found} - _VERBS

@@ -346,7 +346,8 @@ def test_a_label_that_no_find_lists_stays_on_record_when_the_issue_is_refused(ca
     for _ in range(2):
         harness.advance(days=1)
         harness.run()
-    (left,) = harness.sweep().still_open
+    left, *later = harness.sweep().still_open
+    assert len(later) == 2
     assert (left.run_id, left.state, left.closes_at, left.raises_alarm) == (
         refused.run_id,
         "possible",
@@ -356,7 +357,7 @@ def test_a_label_that_no_find_lists_stays_on_record_when_the_issue_is_refused(ca
 
     canary(**with_a_label(items=True))
     assert harness.sweep().still_open == []
-    assert not any(left.tag in label for label in labels.items())
+    assert labels.items() == []
 
 
 def test_several_kinds_of_item_are_removed_last_to_first(canary, tracker, labels):

@@ -273,7 +273,9 @@ def warnings(harness):
         ({"post": "/labels", "json": "fixed"}, None, "exercise[0]: this step writes without ${tag}"),
         (None, {"post": "/issues/${id}/comments", "json": "${tag}"}, ""),
         (None, {"patch": "/issues/${id}", "json": "x"}, ""),
-        (None, {"post": "/issues", "json": "${tag} again"}, ""),
+        (None, {"post": "/issues", "json": "${tag} again"}, "exercise[1]: this step and another"),
+        (None, {"post": "/issues", "json": {"title": "${tag}"}}, ""),
+        (None, {"post": "/labels", "json": "${tag}", "makes": "nothing"}, ""),
         ({"post": "/login"}, {"get": "/me"}, ""),
     ],
 )
