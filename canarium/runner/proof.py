@@ -275,7 +275,8 @@ class Proof:
         knows = self._scenario.knows_its_account
         search = finder.search_digest(run)
         is_later = self._is_sweep and self.leftover.attempts > 0
-        may_be_elsewhere = is_later and self._scenario.signs_in_unseen and self.credentials == _fingerprint()
+        is_unseen = self._scenario.signs_in_unseen or (not knows and run.target == Target())
+        may_be_elsewhere = is_later and is_unseen and self.credentials == _fingerprint()
         return EmptyLook(
             seen.at, search, self.credentials, knows, seen.hides_tag, is_confirmed, may_be_elsewhere
         )

@@ -60,3 +60,15 @@ def test_a_lenient_find_does_not_overlook_the_item_in_a_new_place(tmp_path, resh
 
     shelf.descriptors[1], shelf.scenario.find = replace(shelf.descriptors[1], handler=listing), find
     assert shelf.harness(tmp_path).run().outcome == outcome
+
+
+def test_a_plugin_that_signs_in_by_itself_may_have_changed_account(canary, shelf):
+    del shelf.scenario.locate
+    shelf.before["take"] = ProviderError(status=500)
+    assert canary.run().outcome == "cleanup_failed"
+    (tag,) = shelf.items
+    shelf.items.clear()
+    shelf.before.clear()
+    assert [left.error_class for left in canary.sweep().still_open] == ["TargetChanged"]
+    shelf.items.add(tag)
+    assert (canary.sweep().still_open, shelf.items) == ([], set())

@@ -2,17 +2,18 @@
 
 import base64
 import bz2
-import gzip
 import lzma
 import re
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
-from typing import IO, Any
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+
+from canarium.clients.decoding import decompressed
 
 MAX_BYTES = 32 * 1024 * 1024
 MAX_MEMBERS = 20_000
@@ -28,7 +29,6 @@ _SIGNATURE = "\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY&SY|\xfd7zXZ\0|\\(\xb5/\xfd|7z\
 _RAW = re.compile(f"{_SIGNATURE}|ustar[\0 ]0")
 # Also zlib and tar.
 _DECODED = re.compile(f"{_SIGNATURE}|x[\x01\x9c\xda]|.{{257}}ustar".encode("latin-1"), re.DOTALL)
-_STREAMS: dict[bytes, Callable[[BytesIO], Any]] = {b"\x1f": gzip.open, b"B": bz2.open}
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def _members(content: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
     elif content.startswith(b"x"):
         with suppress(zlib.error):  # Its signature is so short that random bytes have it too.
             yield "", BytesIO(zlib.decompressobj().decompress(content, MAX_BYTES + 1))
+    elif content.startswith(b"\x1f"):
+        yield "", BytesIO(decompressed(content, "gzip", MAX_BYTES))
     else:
-        with _STREAMS.get(content[:1], lzma.open)(file) as stream:
+        with bz2.open(file) if content.startswith(b"B") else lzma.open(file) as stream:
             yield "", stream
