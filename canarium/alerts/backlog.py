@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session
 
-from canarium.alerts.journal import edit_journal, read_journal
+from canarium.alerts.journal import edit_journal, journal_notices, keepers
 from canarium.alerts.post import Post
 from canarium.alerts.wording import title_for
 from canarium.config.document import Config
@@ -61,7 +61,7 @@ def backlog(config: Config, session: Session, now: datetime, *, everything: bool
     """A config without `[notify]` is owed nothing, so its notices are read only if `everything` is asked for."""
     if not (everything or config.written.get("notify")):
         return Backlog(notices=[])
-    notices = sorted([*outbox.waiting(session), *read_journal(config).notices], key=lambda n: n.created_at)
+    notices = sorted([*outbox.waiting(session), *journal_notices(config)], key=lambda n: n.created_at)
     mutes, post = active_mutes(session, now) if notices else [], None
     with suppress(ConfigError):
         post = Post(config) if notices else None
@@ -72,18 +72,20 @@ def revive(config: Config, store: Store, ids: Collection[str]) -> None:
     """Put notices that were set aside back in their queues."""
     with store.write() as session:
         outbox.forget_failures(session, [notice for notice in outbox.waiting(session) if notice.id in ids])
-    with edit_journal(config) as journal:
-        for notice in (notice for notice in journal.notices if notice.id in ids):
-            for key in [key for key, attempts in notice.attempts.items() if not attempts.delivered]:
-                del notice.attempts[key]
+    for keeper in keepers(config):
+        with edit_journal(keeper) as journal:
+            for notice in (notice for notice in journal.notices if notice.id in ids):
+                for key in [key for key, attempts in notice.attempts.items() if not attempts.delivered]:
+                    del notice.attempts[key]
 
 
 def dismiss(config: Config, store: Store, ids: Collection[str]) -> None:
     """Forget notices on the operator's word."""
     with store.write() as session:
         outbox.drop(session, [notice for notice in outbox.waiting(session) if notice.id in ids])
-    with edit_journal(config) as journal:
-        journal.notices = [notice for notice in journal.notices if notice.id not in ids]
+    for keeper in keepers(config):
+        with edit_journal(keeper) as journal:
+            journal.notices = [notice for notice in journal.notices if notice.id not in ids]
 
 
 def state_of(notice: Notice, post: Post | None, mutes: list[Mute]) -> State:

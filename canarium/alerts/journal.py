@@ -16,6 +16,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from canarium.config.document import Config
+from canarium.config.salvage import named_by_path
 from canarium.digests import digest
 from canarium.errors import StoreError
 from canarium.evidence.notices import Notice
@@ -62,6 +63,15 @@ def read_journal(config: Config) -> Journal:
             if file is files[0] or _is_private(file.parent):
                 copies.append(Journal.model_validate_json(file.read_bytes()))
     return max(copies, key=lambda journal: journal.version, default=None) or Journal()
+
+
+def keepers(config: Config) -> tuple[Config, Config]:
+    """A config has a second journal, for the times when its name could not be read."""
+    return config, named_by_path(config)
+
+
+def journal_notices(config: Config) -> list[Notice]:
+    return [notice for keeper in keepers(config) for notice in read_journal(keeper).notices]
 
 
 @contextmanager

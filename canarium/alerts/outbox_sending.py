@@ -11,7 +11,7 @@ from sqlmodel import Session
 from canarium.alerts.backlog import OVERDUE, backlog, state_of
 from canarium.alerts.destinations import Destination
 from canarium.alerts.draining import drain
-from canarium.alerts.journal import read_journal
+from canarium.alerts.journal import journal_notices
 from canarium.alerts.post import Post
 from canarium.clients.deadline import Deadline
 from canarium.config.document import Config
@@ -38,7 +38,7 @@ def send_outbox(config: Config, store: Store) -> int:
     if done := {notice.id: notice for notice in notices if post.is_done(notice)}:
         with store.write() as session:
             outbox.drop(session, done.values())
-    kept = [*(notice for notice in notices if notice.id not in done), *read_journal(config).notices]
+    kept = [*(notice for notice in notices if notice.id not in done), *journal_notices(config)]
     return sum(state_of(notice, post, mutes) in OVERDUE for notice in kept)
 
 

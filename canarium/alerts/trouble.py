@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from canarium.alerts.journal import Journal, Trouble, edit_journal, read_journal
+from canarium.alerts.journal import Journal, Trouble, edit_journal, keepers, read_journal
 from canarium.alerts.journal_sending import send_journal
 from canarium.alerts.outbox_sending import send_outbox
 from canarium.alerts.trouble_sharing import share_trouble
@@ -20,6 +20,7 @@ from canarium.errors import ConfigError, StoreError
 from canarium.evidence.notices import Facts, Notice, NoticeKind
 from canarium.evidence.store import Store, utc_now
 from canarium.guard.masking import mask
+from canarium.guard.redaction import without_tokens
 
 MAX_TEXT = 2000
 STORE_TROUBLE = "store"
@@ -33,7 +34,7 @@ def report_trouble(config: Config, store: Store | None, key: str, text: str) -> 
     Call it as often as the cause is met. Until it is resolved, later calls only update its text.
     A key such as "lease of SCENARIO on PROFILE" ends by itself once that is no longer selected.
     """
-    now, text = _now(store), mask(text, config.references.values)[:MAX_TEXT]
+    now, text = _now(store), without_tokens(mask(text, config.references.values))[:MAX_TEXT]
     with edit_journal(config) as journal:
         known = journal.troubles.get(key)
         journal.troubles[key] = Trouble(key=key, text=text, since=known.since if known else now)
@@ -76,7 +77,8 @@ def review_trouble(config: Config, store: Store) -> None:
         return bool(profile) and scenario_id not in config.targets.get(profile, ())
 
     _end(config, store, is_deselected)
-    send_journal(config, store.now())
+    for keeper in keepers(config):
+        send_journal(keeper, store.now())
     _share(config, store, is_deselected)
 
 

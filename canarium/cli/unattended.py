@@ -10,12 +10,14 @@ from canarium.alerts.outbox_sending import send_outbox
 from canarium.alerts.trouble import open_troubles, report_trouble, resolve_unloaded
 from canarium.cli.options import load
 from canarium.config.document import Config, load_config
-from canarium.config.salvage import named_by_path, salvage_config
+from canarium.config.salvage import named_by_path, renamed, salvage_config
 from canarium.errors import ConfigError, StoreError
 from canarium.evidence.store import DATABASE
 from canarium.runner.assembly import Assembly
 from canarium.runner.plans import Plan
 from canarium.runner.stores import URL_VARIABLE, store_of
+
+_OF_RUN, _ON = "config of run", " --profile "
 
 
 def load_or_tell(path: str | None) -> Assembly:
@@ -24,23 +26,31 @@ def load_or_tell(path: str | None) -> Assembly:
     except ConfigError as error:
         _tell(path, "config", error)
         raise
-    resolve_unloaded(assembly.config, "config".__eq__)
+
+    def is_gone(key: str) -> bool:
+        scenario_ids, _, profile = key.removeprefix(_OF_RUN).partition(_ON)
+        return key == "config" or not _is_selected(assembly, scenario_ids.split(), profile)
+
+    resolve_unloaded(assembly.config, is_gone)
     return assembly
 
 
 def plan_or_tell(assembly: Assembly, scenario_ids: Sequence[str], profile: str | None) -> list[Plan]:
     """Commands that run different scenarios need different secrets, so each has a trouble of its own."""
-    arguments = [*sorted(set(scenario_ids)), *(["--profile", profile] if profile else [])]
-    key = " ".join(["config of run", *arguments])
+    key = " ".join([_OF_RUN, *sorted(set(scenario_ids))]) + (f"{_ON}{profile}" if profile else "")
     try:
         plans = assembly.plans(scenario_ids, profile)
     except ConfigError as error:
-        selected = assembly.targets.get(profile, ()) if profile else assembly.selected
-        if selected and set(scenario_ids) <= set(selected):
+        if _is_selected(assembly, scenario_ids, profile):  # If not, the mistake is in the command line.
             _tell(str(assembly.config.path), key, error)
         raise
-    resolve_unloaded(assembly.config, lambda other: other == key or not arguments)
+    resolve_unloaded(assembly.config, lambda other: key in (other, _OF_RUN))
     return plans
+
+
+def _is_selected(assembly: Assembly, scenario_ids: Sequence[str], profile: str | None) -> bool:
+    selected = assembly.targets.get(profile) if profile else assembly.selected
+    return selected is not None and set(scenario_ids) <= set(selected)
 
 
 def _tell(path: str | None, key: str, error: ConfigError) -> None:
@@ -50,7 +60,9 @@ def _tell(path: str | None, key: str, error: ConfigError) -> None:
     if not (config := loaded or salvage_config(path)) or not _has_been_used(config):
         return
     is_seen = any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
-    is_told_by_serve = any(trouble.key == "config" for trouble in open_troubles(config)) and loaded
+    is_told_by_serve = any(
+        trouble.key == "config" for trouble in open_troubles(loaded or renamed(config, None))
+    )
     if not (is_seen or is_told_by_serve):
         report_trouble(
             named_by_path(config), None, key, f"The config cannot be used, so nothing ran.\n{error}"

@@ -1,5 +1,6 @@
 """Of a config that cannot be loaded, just enough to tell somebody so."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,11 @@ def salvage_config(path: str | None = None) -> Config | None:
 
 def named_by_path(config: Config) -> Config:
     """The mistake may be in its name, so the trouble of a file that does not load is kept under its path."""
-    return replace(config, canary=config.canary.model_copy(update={"name": str(config.path)}))
+    return renamed(config, os.path.normpath(config.path))
+
+
+def renamed(config: Config, name: str | None) -> Config:
+    return replace(config, canary=config.canary.model_copy(update={"name": name}))
 
 
 def _notify_alone(text: str) -> str:

@@ -84,6 +84,12 @@ def make_state_dir(state_dir: Path) -> Path:
     return state_dir
 
 
+def require_not_emptied(file: Path) -> None:
+    """SQLite would take it for a new database, and delete the log that may still hold its rows."""
+    if file.stat().st_size < _HEADER_BYTES:
+        raise StoreError(f"{file}: the evidence store cannot be used: {_EMPTIED}.")
+
+
 class Store:
     """On first use it connects, migrates if need be, and calls `opened`. Safe to share between threads."""
 
@@ -189,15 +195,14 @@ class Store:
         return self.state_dir / "uses-sqlite"
 
     def _require_file(self) -> None:
-        """SQLite would take an emptied file for a new one, and delete the log that may still hold its rows."""
         file = self.state_dir / DATABASE
         try:
             if not file.exists():
                 self._mark_of_use.unlink(missing_ok=True)
                 with suppress(FileExistsError):
                     file.touch(0o600, exist_ok=False)
-            elif self._mark_of_use.exists() and file.stat().st_size < _HEADER_BYTES:
-                raise StoreError(f"{file}: the evidence store cannot be used: {_EMPTIED}.")
+            elif self._mark_of_use.exists():
+                require_not_emptied(file)
         except OSError as error:
             raise StoreError(f"{file}: {error.strerror}.") from None
 

@@ -71,11 +71,6 @@ class Trail(_Facts):
         return max(self.unanswered + self.acknowledged, len(self.sighted), self.items_found)
 
     @property
-    def surplus(self) -> int:
-        """How many more items were found than its own writes explain."""
-        return max(self.items_found - self.unanswered - self.acknowledged, 0)
-
-    @property
     def items_found(self) -> int:
         return sum(not found.is_copy for found in self.found.values())
 

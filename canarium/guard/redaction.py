@@ -70,6 +70,11 @@ class TooDeep(ValueError):
     """The payload is nested more deeply than `MAX_DEPTH`."""
 
 
+def without_tokens(text: str) -> str:
+    """Only those with a well-known prefix, so that our own words about a `token` key stay."""
+    return _TOKEN.sub(_CREDENTIAL, text)
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets if secret.strip() for form in spellings_of(secret.strip())}

@@ -292,7 +292,8 @@ class Proof:
         # The scenario's kinds have been edited, so all that is left to go by is how much was found.
         if former := [trail for kind, trail in kinds.items() if kind not in self.state.kinds]:
             current = [kinds[kind] for kind in self.state.kinds if kind in kinds]
-            if sum(t.surplus for t in current) < sum(t.owed for t in former if not t.is_proven_gone):
+            taken_over = sum(trail.items_found for trail in current if not trail.writes)
+            if taken_over < sum(t.owed for t in former if not t.is_proven_gone):
                 return TargetChanged(_OTHER_KINDS)
             if any(trail.items_found for trail in current):
                 return (

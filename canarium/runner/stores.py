@@ -13,7 +13,15 @@ from canarium.config.document import Config
 from canarium.digests import digest
 from canarium.errors import StoreError
 from canarium.evidence.handover import hand_over
-from canarium.evidence.store import DATABASE, Clock, Store, StoreGap, make_state_dir, utc_now
+from canarium.evidence.store import (
+    DATABASE,
+    Clock,
+    Store,
+    StoreGap,
+    make_state_dir,
+    require_not_emptied,
+    utc_now,
+)
 from canarium.runner.adoption import adopt_unowned
 
 URL_VARIABLE = "CANARIUM_DATABASE_URL"
@@ -44,6 +52,8 @@ def take_over(config: Config, store: Store) -> None:
         if not os.path.isfile(file := folder / DATABASE):  # noqa: PTH113 - Path's raises if the folder is closed.
             continue
         try:
+            if folder != config.state_dir:
+                require_not_emptied(file)
             with closing(
                 Store(folder, None, store.now, config.name, partial(adopt_unowned, config, None))
             ) as old:

@@ -156,11 +156,18 @@ class Address:
         raise NotProvenGone(f"Step {self.bound.name}: {_FAILING.format(answer.manner)}")
 
     def _is_usual(self, run: Run, answer: Answer) -> bool:
-        """Many services refuse a deleted item and know no unused ID, so the first such answer is believed."""
+        """Many services refuse a deleted item and know no unused ID, so that is believed until a plain "not found"."""
         if answer.failure or not answer.manner:
             return True
-        first = run.state.denials.setdefault(f"deleted {self.kind}", answer.manner)
-        return answer.manner in (_NOT_FOUND, first, run.state.denials.get(f"unused {self.kind}"))
+        denials, key = run.state.denials, f"deleted {self.kind}"
+        is_prompt = not run.state.ledger.leftover.attempts  # By the time of a sweep, it may have been purged.
+        if is_prompt and (key not in denials or answer.manner == _NOT_FOUND):
+            denials[key] = answer.manner
+        return answer.manner in (
+            _NOT_FOUND,
+            denials.get(key, answer.manner),
+            denials.get(f"unused {self.kind}"),
+        )
 
     def is_being_deleted(self, run: Run, data: Any) -> bool:
         """After a 202, that state is no soft delete."""

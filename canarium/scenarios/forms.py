@@ -30,7 +30,10 @@ _ERROR_LINE = re.compile(
     re.IGNORECASE,
 )
 _TOMBSTONE = re.compile(r"(delet|remov|trash|destroy)\w*+(?!': (False|None))", re.IGNORECASE)
-_SET_ASIDE = re.compile(r"(delet|remov|trash|destroy|archiv|cancel)\w*+(?!': (False|None|0))", re.IGNORECASE)
+_SET_ASIDE = re.compile(
+    r"(?:delet|remov|trash|destroy|archiv|cancel)\w*+(?!': (?:False|None|0|''))(?:': [^,}]{0,40})?",
+    re.IGNORECASE,
+)
 _NOT_FOUND = re.compile(
     r"not[ _-]?found|no such|does(n't| not) exist|ENOENT|no (\w+ ){1,2}found", re.IGNORECASE
 )
@@ -64,8 +67,8 @@ class Form:
     """The tag is in an entry that did not match."""
     is_reshaped: bool = False
     """That entry lacks a key that is sought, and does not say that it was deleted."""
-    tag_places: frozenset[str] = frozenset()
-    """Where a handler's result has an entry with the tag, which Python code may overlook in a new place."""
+    tag_marks: frozenset[str] = frozenset()
+    """Of a result's entries that hold the tag: where it is in them, and their words of deleting."""
 
     @property
     def is_barren(self) -> bool:
@@ -188,14 +191,12 @@ def result_form(result: object, tag: str = "") -> Form:
         frozenset({type(result).__name__}),
         frozenset([*_alarms(result), *doubts]),
         is_recognised=not is_blank,
-        tag_places=frozenset("@" + digest(place) for place in _tag_places(result, tag))
-        if tag
-        else frozenset(),
+        tag_marks=frozenset(_tag_marks(result, tag) if tag else ()),
     )
 
 
 def marks_of(forms: Sequence[Form]) -> set[str]:
-    marks = {mark for form in forms for mark in form.marks | form.alarms | form.tag_places}
+    marks = {mark for form in forms for mark in form.marks | form.alarms | form.tag_marks}
     # A page with only our item on it says nothing of the pages that are full of other people's.
     return marks if all(form.marks & {_ALONE, _BARREN} for form in forms) else marks - {_ALONE}
 
@@ -221,28 +222,42 @@ def has_gone_blank(form: Form, known: Collection[str]) -> bool:
 
 
 def has_moved_the_tag(form: Form, known: Collection[str]) -> bool:
-    """Whether it still seems to list the item, in a shape that the search does not know."""
-    return form.is_reshaped or not form.tag_places <= set(known)
+    """Whether it still seems to list the item, in a shape that the search does not know.
+
+    It does not if the tag is where it was, since `find` has then chosen to leave the entry out. Nor if the entry
+    has gained a word such as "deleted".
+    """
+    places = {mark for mark in form.tag_marks if mark.startswith("@")}
+    is_set_aside = not form.tag_marks - places <= set(known)
+    return form.is_reshaped or (bool(places) and places.isdisjoint(known) and not is_set_aside)
 
 
-def _tag_places(data: Any, tag: str, path: str = "") -> Iterator[str]:
-    """Outside a list, the tag may be a quote of the query. Entries that say they were deleted are left out."""
-    if not holds_tag(text := str(data), tag) or path.count(".") > 2 * _MAX_DEPTH or _SET_ASIDE.search(path):
-        return
+def _tag_marks(result: object, tag: str) -> Iterator[str]:
+    for path, entry in _entries_with(tag, result):
+        yield from ("~" + digest(words) for words in _SET_ASIDE.findall(f"{path} {entry}"))
+        yield from ("@" + digest(place) for place in _places_of(tag, entry, path))
+
+
+def _entries_with(tag: str, data: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Outside a list, the tag may be a quote of the query."""
     if isinstance(data, list):
-        for entry in data:
-            if holds_tag(text := str(entry), tag) and not _SET_ASIDE.search(text):
-                yield from _tag_places(entry, tag, f"{path}.[]")
-    elif isinstance(data, dict):
+        yield from ((f"{path}[]", entry) for entry in data if holds_tag(str(entry), tag))
+    elif isinstance(data, dict) and path.count(".") < _MAX_DEPTH:
         for key, child in data.items():
-            yield from _tag_places(child, tag, f"{path}.{_VARYING.sub('#', str(key))}")
-    elif "[]" in path:
-        yield path
-    elif not path:
-        lines = (line for line in text.splitlines() if holds_tag(line, tag))
+            yield from _entries_with(tag, child, f"{path}.{_VARYING.sub('#', str(key))}")
+    elif isinstance(data, str) and not path:
         yield from (
-            _lines(line)[0] for line in lines if not (_SET_ASIDE.search(line) or _NOT_FOUND.search(line))
+            ("", line) for line in data.splitlines() if holds_tag(line, tag) and not _NOT_FOUND.search(line)
         )
+
+
+def _places_of(tag: str, entry: Any, path: str) -> list[str]:
+    if not isinstance(entry, dict) or path.count(".") > 2 * _MAX_DEPTH:
+        return [path]
+    children = ((f"{path}.{_VARYING.sub('#', str(key))}", child) for key, child in entry.items())
+    return [
+        place for at, child in children if holds_tag(str(child), tag) for place in _places_of(tag, child, at)
+    ]
 
 
 def _is_reshaped(entry: Any, where: Any, tag: str) -> bool:

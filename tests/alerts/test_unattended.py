@@ -9,7 +9,6 @@ from functools import partial
 import pytest
 
 from canarium.fakes.faults import Fault
-from canarium.fakes.server import Response
 from canarium.fakes.tracker import FakeTracker
 from tests.support.pager import command, kinds
 from tests.support.trackers import SCENARIO, yaml_canary
@@ -63,9 +62,9 @@ def test_a_config_that_breaks_is_told_once_and_so_is_its_mending(canary, cli, re
 def test_waiting_notices_are_sent_all_the_same(canary, cli, tracker, receiver, name, arguments):
     canary.run()
     tracker.faults.add(Fault.OUTAGE)
-    receiver.serve = lambda request: Response(503)
+    receiver.down = True
     assert canary.run().starts_regression
-    del receiver.serve
+    receiver.down = False
     spoil(canary, name)
     cli(*arguments)
     assert kinds(receiver).count("regression") == 1
@@ -93,3 +92,47 @@ def test_nor_does_a_mistake_that_someone_sees_at_a_terminal(canary, receiver):
     for end in ends:
         os.close(end)
     assert (done.returncode, receiver.titles) == (2, [])
+
+
+def test_its_notice_is_listed_while_it_waits_and_can_be_retried(canary, cli, receiver):
+    canary.run()
+    spoil(canary, "scenarios.yaml")
+    receiver.down = True
+    cli(*RUN)
+    listed = cli("notify", "list")
+    assert (listed.exit_code, "config trouble" in listed.output) == (1, True)
+    receiver.down = False
+    assert (cli("notify", "retry").exit_code, kinds(receiver)) == (0, ["trouble"])
+
+
+def test_the_trouble_of_a_scenario_that_is_no_longer_selected_ends(canary, cli, receiver):
+    canary.run()
+    spoil(canary, "token")
+    cli(*RUN, SCENARIO)
+    canary.configure(scenario_ids=[], enabled=False)
+    cli("sweep")
+    assert kinds(receiver) == ["trouble", "ended"]
+
+
+def test_a_config_that_selects_nothing_any_more_is_told(canary, cli, receiver):
+    canary.run()
+    canary.configure(scenario_ids=[], enabled=False)
+    assert (cli(*RUN).exit_code, kinds(receiver)) == (2, ["trouble"])
+
+
+def test_two_spellings_of_the_path_are_one_config(canary, cli, receiver):
+    canary.run()
+    spoil(canary, "canarium.toml")
+    cli(*RUN)
+    command(canary.folder / ".canarium" / ".." / "canarium.toml", *RUN)
+    assert kinds(receiver) == ["trouble"]
+
+
+def test_a_token_that_was_pasted_into_a_reference_is_not_passed_on(canary, cli, receiver):
+    canary.run()
+    token = "ghp_" + "a1" * 18
+    canary.path.write_text(canary.path.read_text().replace("file:token", f"env:{token}"))
+    cli(*RUN)
+    assert kinds(receiver) == ["trouble"] and token not in str(
+        [request.body for request in receiver.requests]
+    )

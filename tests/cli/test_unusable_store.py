@@ -127,3 +127,10 @@ def test_an_empty_file_that_never_was_a_database_becomes_one(tmp_path, service):
     (tmp_path / ".canarium").mkdir()
     (tmp_path / ".canarium" / "canarium.db").touch()
     assert canary.run().outcome == "passed"
+
+
+def test_an_emptied_database_that_a_backup_replaces_is_told_of_and_left_alone(canary, file):
+    (replaced := file.parent / "replaced" / file.name).parent.mkdir()
+    replaced.touch()
+    canary.sweep()
+    assert ([t.key for t in canary.report().troubles], replaced.read_bytes()) == (["earlier store"], b"")

@@ -37,6 +37,9 @@ def test_a_lenient_find_does_not_turn_a_broken_result_into_absence(tmp_path, bro
     [
         (lambda tag: {"items": [{"name": tag}]}, "cleanup_failed"),
         (lambda tag: {"data": {"items": [{"title": tag}]}}, "cleanup_failed"),
+        (lambda tag: {"items": [{"name": tag, "can_delete": True}]}, "cleanup_failed"),
+        (lambda tag: {"items": [{"name": tag, "deleted": False}]}, "cleanup_failed"),
+        (lambda tag: {"items": [{"title": tag, "reason": f"Closed {tag}"}]}, "passed"),
         (lambda tag: [{"title": tag}], "cleanup_failed"),
         (lambda tag: f"title: {tag}", "cleanup_failed"),
         (lambda tag: {"items": [], "query": tag, "message": f"Nothing matches {tag}"}, "passed"),
@@ -50,13 +53,13 @@ def test_a_lenient_find_does_not_overlook_the_item_in_a_new_place(tmp_path, resh
     shelf = Shelf()
 
     def listing(call, item):
-        entries = [{"title": tag} for tag in shelf.items]
+        entries = [{"title": tag, "can_delete": True} for tag in shelf.items]
         return reshape(item.tag) if "take" in shelf.log else {"items": entries}
 
     def find(_, run):
         result = run.call("shelf.item.has", tag=run.tag)
         entries = result.get("items", []) if isinstance(result, dict) else []
-        return [run.tag for entry in entries if entry == {"title": run.tag}]
+        return [run.tag for entry in entries if entry == {"title": run.tag, "can_delete": True}]
 
     shelf.descriptors[1], shelf.scenario.find = replace(shelf.descriptors[1], handler=listing), find
     assert shelf.harness(tmp_path).run().outcome == outcome

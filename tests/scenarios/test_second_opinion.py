@@ -387,3 +387,15 @@ def test_a_service_that_starts_to_refuse_every_unknown_id_is_learnt(canary, trac
     )
     assert [harness.run().outcome for _ in range(3)] == ["cleanup_failed", "passed", "passed"]
     assert harness.sweep().still_open == []
+
+
+def test_a_first_refusal_is_no_longer_believed_once_the_service_has_said_not_found(canary, tracker):
+    def refuse(request):
+        return Response(403) if is_by_id(request) and sent(tracker, "DELETE") else None
+
+    harness = canary()
+    for answer in (refuse, lambda request: None):
+        intercept(tracker, answer)
+        assert harness.run().outcome == "passed"
+    hide(tracker, refuse)
+    stays_on_record(harness, tracker)

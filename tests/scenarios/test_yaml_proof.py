@@ -558,3 +558,19 @@ def test_a_read_only_scenario_fails_behind_a_cache_whose_origin_is_down(tmp_path
 )
 def test_a_cache_that_ignores_no_cache_may_say_that_its_origin_is_down(read, headers, outcome):
     assert read("get: /issues", reply=json_response({}, headers=headers)).outcome == outcome
+
+
+def test_a_twin_does_not_stand_for_a_kind_that_the_file_has_dropped(canary, tracker, labels):
+    changes = with_a_label(items=True)
+    for server in (tracker, labels):
+        server.faults.add(Fault.IGNORE_DELETE)
+    harness = canary(**changes)
+    harness.run()
+    tracker.faults.clear()
+    tracker.issues["2"] = tracker.issues["1"] | {"id": 2}
+    del changes["items"]["label"]
+    canary(**changes)
+    assert ([left.error_class for left in harness.sweep().still_open], tracker.items()) == (
+        ["TargetChanged"],
+        [],
+    )
