@@ -49,7 +49,7 @@ from canarium.scenarios.run import Run, RunState
 _RETURNED_FALSE = "The scenario's cleanup returned False."
 _OTHER_KINDS = (
     "The scenario no longer finds a kind of item that this run made. "
-    "Change its `items` back, or remove the item by hand and run `canarium leftovers forget`."
+    "Undo that edit, or remove the item by hand and run `canarium leftovers forget`."
 )
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from canarium.config.yaml_values import Location
 from canarium.scenario_files.aiming import deletes
@@ -11,13 +11,20 @@ from canarium.scenario_files.format import NOTHING, Definition, Removal, Step
 from canarium.scenario_files.templates import texts, variables
 from canarium.scenario_files.writes import kinds_made, outline, resemblance, sends_tag, words
 
-REMEDY = f"Give it an entry of its own under `items`. If it goes with another item, add `makes: {NOTHING}`."
+REMEDY = f"Give it an entry of its own under `items`. If it goes by itself or with another, add `makes: {NOTHING}`."
 
-_TAG_IT = f"Put the tag in it, or add `makes: {NOTHING}`."
+_UNTAGGED = (
+    f"this step writes without ${{tag}}, so no `find` can tell what it made. Add it, or `makes: {NOTHING}`."
+)
+_TAG = "${tag}"
 _MUTATION = re.compile(r"\bmutation\b[^{]*\{\s*(?:\w+\s*:\s*)?(\w+)")
-_CREATES = re.compile(r"(?<![a-zA-Z])(create|add|new|make|insert)(?![a-z])|[a-z](Create|Add)(?![a-z])")
-_OWN_TEXT = re.compile(r"-*(name|title|subject|summary|slug|display_?name|description)", re.IGNORECASE)
+_CREATES = re.compile(r"(?<![a-zA-Z])(create|add|new|make|insert|INSERT)(?![a-z])|[a-z](Create|Add)(?![a-z])")
+_OWN_TEXT = re.compile(
+    r"-*(name|title|subject|summary|slug|display_?name|description|content|body|text)", re.IGNORECASE
+)
+_PATH_KEY = re.compile(r"path|file|filename|destination", re.IGNORECASE)
 _PLURAL = re.compile(r"[a-z_-]+s")
+_USED_UP = {"upload", "draft", "cart", "checkout", "session", "transaction", "job", "batch"}
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,12 @@ class Extra:
     step: Step
     kind: str
     stands_alone: bool
-    """Nothing in the file suggests that cleanup removes it, by itself or with another item."""
+    """Nothing in the file suggests that it is removed, by itself or with another item."""
     names_something_new: bool
+    has_removal: bool
+    """A step of cleanup seems to be for it."""
+    verified_by: Step | None
+    """The step of verify that seems to read it, and not the listed item."""
 
 
 def unaccounted(definition: Definition) -> Iterator[tuple[Location, str]]:
@@ -37,77 +48,90 @@ def unaccounted(definition: Definition) -> Iterator[tuple[Location, str]]:
         return
     extra = {id(each.step): each for each in extras(definition)}
     for (_, place, step), kind in zip(definition.placed("exercise"), kinds_made(definition), strict=True):
-        if found := extra.get(id(step)):
-            if not sends_tag(step) and not step.run:
-                yield (
-                    place,
-                    f"this step writes without ${{tag}}, so no `find` can tell what it made. {_TAG_IT}",
-                )
-            elif found.names_something_new or not step.run:
-                yield (
-                    place,
-                    f"this step and another make different things, and `find` lists only one. {REMEDY}",
-                )
-        elif kind is not None and not step.makes and _is_elsewhere(step, definition.kinds[kind]):
+        found = extra.get(id(step))
+        if step.makes or (step.run and not (found and found.names_something_new)):
+            continue
+        if found and not sends_tag(step):
+            yield place, _UNTAGGED
+        elif found:
+            yield place, f"this step and another may make different things, and `find` lists one. {REMEDY}"
+        elif kind is not None and _is_elsewhere(step, definition.kinds[kind]):
             yield place, f"neither `find` nor `cleanup` goes where this step writes. {REMEDY}"
 
 
 def extras(definition: Definition) -> Iterator[Extra]:
+    """Also those that say `makes: nothing`."""
     steps = definition.steps("exercise")
     if definition.read_only or len(steps) < 2:
         return
     made = kinds_made(definition)
     for index, (step, kind) in enumerate(zip(steps, made, strict=True)):
-        if kind is None or step.makes or _goes_with_its_parent(step, removal := definition.kinds[kind]):
+        if kind is None or step.makes == kind or _goes_with_its_parent(step, definition.kinds[kind]):
             continue
-        rivals = [s for s, same in zip(steps, made, strict=True) if same == kind and s.makes != NOTHING]
+        removal, later = definition.kinds[kind], steps[index + 1 :]
+        rivals = [other for other, same in zip(steps, made, strict=True) if same == kind]
         listed = max(rivals, key=lambda other: _likelihood(other, removal))
-        if (_address(step), tagged_texts(step)) != (_address(listed), tagged_texts(listed)):
-            stands_alone = not (_refers_to(step, steps[:index]) or _may_be_removed(step, listed, removal))
-            yield Extra(step, kind, stands_alone, sends_tag(step) and _creates(step))
+        if identity(step) != identity(listed):
+            has_removal = _may_be_removed(step, listed, removal)
+            is_doubtful = has_removal or _refers_to(step, steps[:index]) or _may_be_used_up(step, later)
+            is_new = sends_tag(step) and _creates(step)
+            reading = (other for other in definition.steps("verify") if _reads(other, step, listed))
+            yield Extra(step, kind, not is_doubtful, is_new, has_removal, next(reading, None))
+
+
+def identity(step: Step) -> list[str]:
+    """Where it writes, and under which names."""
+    path = (step.path or "").partition("?")[0].strip("/")
+    return [_mutation(step) or path or _verb(step), *sorted(tagged_texts(step))]
 
 
 def tagged_texts(step: Step) -> set[str]:
     """The templates that name what it makes."""
-    sent = {**step.request, step.kind: last_segment(step)} if step.method else step.request
+    sent = {**step.request, step.kind: _last_segment(step)} if step.method else step.request
     return {text for _, text in texts(sent) if "tag" in variables(text)}
 
 
-def last_segment(step: Step) -> str:
+def adds_to_a_collection(step: Step) -> bool:
+    return step.method == "POST" and bool(
+        _PLURAL.fullmatch(_last_segment(step).lower().removesuffix(".json"))
+    )
+
+
+def writes_by_name(step: Step) -> bool:
+    is_call = step.method == "POST" and bool(_CREATES.search(outline(step)))
+    return step.method in ("PUT", "MKCOL", "POST") and "tag" in variables(_last_segment(step)) and not is_call
+
+
+def _last_segment(step: Step) -> str:
     return (step.path or "").partition("?")[0].rstrip("/").rpartition("/")[2]
 
 
-def adds_to_a_collection(step: Step) -> bool:
-    return step.method == "POST" and bool(_PLURAL.fullmatch(last_segment(step).lower().removesuffix(".json")))
-
-
-def puts_by_name(step: Step) -> bool:
-    return step.method in ("PUT", "MKCOL") and "tag" in variables(last_segment(step))
-
-
-def _likelihood(step: Step, removal: Removal) -> tuple[bool, int, float, bool]:
+def _likelihood(step: Step, removal: Removal) -> tuple[object, ...]:
     """That it makes the item which `find` lists."""
-    find = removal.steps("find")[-1]
-    sought = {text for _, text in texts([find.where, last_segment(find)])}
-    is_sought = any(text.endswith(tuple(tagged_texts(step))) for text in sought)
-    return sends_tag(step), len(words(step) & words(find)), resemblance(step, removal), is_sought
+    find, names = removal.steps("find")[-1], {text.rpartition("/")[2] for text in tagged_texts(step)}
+    sought = {text for _, text in texts([find.where, _last_segment(find)])}
+    matched = {name for name in names if any(text.endswith(name) for text in sought)}
+    places = variables(step.path or "") & variables(find.path or "")
+    likeness = len(words(step) & words(find)), resemblance(step, removal), len(places)
+    return step.makes != NOTHING, sends_tag(step), bool(matched - {_TAG}), *likeness, bool(matched)
+
+
+def _mutation(step: Step) -> str | None:
+    query = step.json_body.get("query") if isinstance(step.json_body, dict) else None
+    mutation = _MUTATION.search(query) if isinstance(query, str) else None
+    return mutation[1] if mutation else None
 
 
 def _verb(step: Step) -> str:
     """The part that says what it does, without what it is given."""
     if step.run:
-        return " ".join(takewhile(lambda word: not variables(word), map(str, step.run)))
-    query = step.json_body.get("query") if isinstance(step.json_body, dict) else None
-    mutation = _MUTATION.search(query) if isinstance(query, str) else None
-    return mutation[1] if mutation else step.call or outline(step)
-
-
-def _address(step: Step) -> str:
-    return outline(step).rpartition("/")[0] if "tag" in variables(last_segment(step)) else _verb(step)
+        return " ".join(map(str, step.run)).partition(_TAG)[0]
+    return _mutation(step) or step.call or outline(step)
 
 
 def _creates(step: Step) -> bool:
-    return adds_to_a_collection(step) or puts_by_name(step) or bool(_CREATES.search(_verb(step)))
+    is_named = step.method == "COPY" or (writes_by_name(step) and step.method != "POST")
+    return is_named or adds_to_a_collection(step) or bool(_CREATES.search(_verb(step)))
 
 
 def _refers_to(step: Step, earlier: Sequence[Step]) -> bool:
@@ -122,17 +146,41 @@ def _refers_to(step: Step, earlier: Sequence[Step]) -> bool:
     else:
         sent = {key: value for key, value in step.request.items() if key != step.kind}
         keyed = [(str(place[-1]), text) for place, text in texts(sent)]
-    is_inside = "tag" in variables((step.path or "").rstrip("/").rpartition("/")[0])
-    names = [key for key, text in keyed if "tag" in variables(text)]
-    return is_inside or not (puts_by_name(step) or all(map(_OWN_TEXT.fullmatch, names)))
+        keyed += [("path", step.path or "")] * (step.method != "COPY")
+    names = {text.rpartition("/")[2] for other in tagged for text in tagged_texts(other)}
+
+    def is_own(key: str, text: str) -> bool:
+        folder, _, name = text.rstrip("/").rpartition("/")
+        is_new = name not in names or (writes_by_name(step) and text == step.path)
+        return bool(_OWN_TEXT.fullmatch(key) or (_PATH_KEY.fullmatch(key) and _TAG not in folder and is_new))
+
+    return not all(is_own(key, text) for key, text in keyed if "tag" in variables(text))
+
+
+def _reads(verify: Step, step: Step, listed: Step) -> bool:
+    own, theirs = words(step) - words(listed), words(listed) - words(step)
+    checks_tag = "tag" in variables([verify.expect, verify.where, verify.assertions])
+    return checks_tag and bool(words(verify) & own) and not words(verify) & theirs
+
+
+def _may_be_used_up(step: Step, later: Sequence[Step]) -> bool:
+    is_passed_on = not variables([other.request for other in later]).isdisjoint(step.captures)
+    is_removed = any(deletes(other) or other.method == "MOVE" for other in later)
+    return is_removed or (is_passed_on and bool(words(step) & _USED_UP))
 
 
 def _may_be_removed(step: Step, listed: Step, removal: Removal) -> bool:
-    """By a further step of cleanup, or by one that takes all that has the tag."""
-    cleanup, own = removal.steps("cleanup"), words(step) - words(listed)
-    return sum(map(deletes, cleanup)) > 1 or any(
-        own & words(other) or (sends_tag(other) and not words(listed) & words(other)) for other in cleanup
-    )
+    """By a further step of cleanup, by one that names it too, or by one that takes all that has the tag."""
+    cleanup, names = removal.steps("cleanup"), tagged_texts(listed)
+
+    def is_for_it(other: Step) -> bool:
+        sent = tagged_texts(other)
+        takes_all = sent - (names - {_TAG}) and not words(listed) & words(other)
+        return bool(
+            takes_all or words(other) & (words(step) - words(listed)) or sent & (tagged_texts(step) - names)
+        )
+
+    return sum(map(deletes, cleanup)) > 1 or any(map(is_for_it, cleanup))
 
 
 def _goes_with_its_parent(step: Step, removal: Removal) -> bool:
@@ -144,7 +192,7 @@ def _is_elsewhere(step: Step, removal: Removal) -> bool:
     """It adds to a collection, and what is deleted is in another."""
     deleted = [outline(other) for other in removal.steps("cleanup") if other.method == "DELETE"]
     paths = " ".join([*deleted, outline(removal.steps("find")[-1])]).lower()
-    is_apart = last_segment(step).lower().removesuffix(".json")[:-2] not in paths
+    is_apart = _last_segment(step).lower().removesuffix(".json")[:-2] not in paths
     return (
         bool(deleted) and adds_to_a_collection(step) and is_apart and not _goes_with_its_parent(step, removal)
     )

@@ -34,6 +34,12 @@ def numbers_in(data: Any) -> str:
 
 
 def says_deleted(data: Any) -> bool:
+    return bool(signs_of_deleting(data))
+
+
+def signs_of_deleting(data: Any) -> set[str]:
+    """A digest of each key that says so."""
+
     def says_so(key: str, value: Any) -> bool:
         if _LIVE.fullmatch(key):
             return value in (0, False)
@@ -41,7 +47,7 @@ def says_deleted(data: Any) -> bool:
             value and (_DELETED.search(key) or (_STATE_KEY.search(key) and _DELETED.search(str(value))))
         )
 
-    return any(says_so(path.rpartition(".")[2], value) for path, value in _fields(data))
+    return {digest(path) for path, value in _fields(data) if says_so(path.rpartition(".")[2], value)}
 
 
 def says_deleting(data: Any) -> bool:

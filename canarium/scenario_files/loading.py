@@ -109,7 +109,11 @@ class _Loader:
         made = dict(zip(exercise, kinds_made(definition), strict=True))
         previews = {bound.kind: bound for bound in _previews(definition, steps)}
         strays = tuple(strays_of(definition, steps))
-        for bound in (*steps, *previews.values(), *(stray.read for stray in strays if stray.read)):
+        for bound in (
+            *steps,
+            *previews.values(),
+            *(read for stray in strays for read in stray.reads.values()),
+        ):
             step = bound.step
             writes = not definition.read_only and bound.phase in ("exercise", "cleanup")
             self.found.descriptors.append(

@@ -44,7 +44,7 @@ class StepScenario(Scenario):
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:
-        reads = (*cls.previews.values(), *(stray.read for stray in cls.strays if stray.read))
+        reads = (*cls.previews.values(), *(read for stray in cls.strays for read in stray.reads.values()))
         return tuple(bound.descriptor_id for bound in (*cls.steps, *reads))
 
     def problems(self) -> Iterable[tuple[str, str]]:
@@ -77,7 +77,9 @@ class StepScenario(Scenario):
 
     def exercise(self, run: Run) -> None:
         for bound in self._phase("exercise"):
-            writer = next((stray for stray in self.strays if stray.write is bound), bound)
+            writer = next(
+                (stray for stray in self.strays if stray.write is bound and not stray.is_waived), bound
+            )
             self.values = writer.perform(run, self.values)
             for finder in self.finders().values():
                 finder.note_created(run, self.values)

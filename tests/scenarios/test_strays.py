@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
-from tests.support.trackers import example, intercept, save, yaml_canary
+from tests.support.trackers import example, intercept, save, sent, yaml_canary
 
 ISSUE = example()["exercise"]
 LABEL = {"tool": "tracker", "post": "/labels", "json": {"name": "${tag}"}}
@@ -79,14 +80,15 @@ def test_an_edit_that_does_not_remove_it_does_not_close_it(canary, labels, edit,
     assert is_on_record(harness)
 
 
-def test_one_that_is_removed_by_hand_closes_only_on_a_working_read(canary, labels):
+@pytest.mark.parametrize("answer", [*map(Response, (503, 404, 200)), json_response({"error": "expired"})])
+def test_a_listing_that_fails_after_the_delete_proves_nothing(canary, tracker, labels, answer):
+    def break_down(request):
+        labels.listing = answer if request.method == "DELETE" else labels.listing
+        return labels.serve(request)
+
+    intercept(tracker, break_down)
     harness = canary(exercise=[LABEL, ISSUE])
-    harness.run()
-    for labels.listing in (Response(503), Response(404), Response(200), json_response({"error": "expired"})):
-        assert is_on_record(harness)
-    labels.clear()
-    labels.listing = None
-    assert harness.sweep().still_open == []
+    assert (harness.run().outcome, is_on_record(harness)) == ("cleanup_failed", True)
 
 
 @either_order
@@ -190,3 +192,183 @@ def test_one_that_was_refused_closes(canary, tracker, labels, listing):
     assert harness.run().outcome == "failed"
     harness.advance(days=1)
     assert harness.sweep().still_open == []
+
+
+class Store(dict):
+    """Anything can be posted, put, copied, listed, read and deleted, outside `/issues`."""
+
+    listed = True
+
+    def serve(self, request):
+        path, children = request.path, [self[key] for key in self if key.startswith(f"{request.path}/")]
+        if path.startswith("/issues"):
+            return None
+        if request.method == "GET":
+            is_collection = path.endswith("s") and (path.count("/") == 1 or path.rpartition("/")[0] in self)
+            found = (children if self.listed else []) if is_collection else self.get(path)
+            return Response(404) if found is None else json_response(found)
+        if request.method == "DELETE":
+            for key in [key for key in self if f"{key}/".startswith(f"{path}/")]:
+                del self[key]
+            return Response(204)
+        key = f"{path}/{len(self) + 50}" if request.method == "POST" and path.endswith("s") else path
+        self[key] = (request.json() if request.body else {}) | {"id": len(self) + 50}
+        return json_response(self[key], 201)
+
+
+@pytest.fixture
+def store(tracker):
+    store = Store()
+    intercept(tracker, store.serve)
+    return store
+
+
+def http(**step):
+    return {"tool": "tracker", **step}
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [LABEL | {"capture": {"label": "id"}}, ISSUE, http(delete="/labels/${label}")],
+        [http(put="/in/${tag}.txt", json={}), ISSUE, http(delete="/in/${tag}.txt")],
+        [http(put="/folder"), ISSUE],
+        [http(request="MKCOL /folder"), ISSUE],
+    ],
+)
+def test_what_the_exercise_removes_or_only_makes_sure_of(canary, store, steps):
+    assert (canary(exercise=steps).run().outcome, "cnr" in str(store)) == ("passed", False)
+
+
+@pytest.mark.parametrize("fields", [{"name": "${tag}"}, {}])
+@pytest.mark.parametrize("is_used_up", [True, False])
+def test_one_that_a_later_step_may_use_up(canary, tracker, store, fields, is_used_up):
+    def use_up(request):
+        if is_used_up and (request.method, request.path) == ("POST", "/issues"):
+            store.clear()
+        return store.serve(request)
+
+    intercept(tracker, use_up)
+    part = http(post="/parts", json=fields, capture={"part": "id"})
+    harness = canary(exercise=[part, ISSUE | {"json": {"title": "${tag}", "part": "${part}"}}])
+    assert harness.run().outcome == ("passed" if is_used_up else "cleanup_failed")
+
+
+def test_a_child_goes_with_a_parent_that_is_named_by_the_tag(canary, store):
+    harness = canary(
+        exercise=[
+            http(put="/repos/${tag}", json={"name": "${tag}"}),
+            LABEL | {"post": "/repos/${tag}/labels"},
+        ],
+        verify={"get": "/repos/${tag}", "expect": {"name": "${tag}"}},
+        find={"get": "/repos", "each": "[?name && id == `50`]", "next": None, "where": {"name": "${tag}"}},
+        cleanup={"delete": "/${var:place}/${tag}"},
+        absent=None,
+        vars={"place": "repos"},
+    )
+    assert (harness.run().outcome, store) == ("passed", {})
+
+
+def test_one_that_drops_out_of_its_listing_is_not_gone(canary, store):
+    harness = canary(exercise=[LABEL, ISSUE])
+    harness.run()
+    store.listed = False
+    assert is_on_record(harness)
+    store.clear()
+    assert harness.sweep().still_open == []
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        http(request="COPY /a", headers={"Destination": "/${tag}-copy"}),
+        http(post="/contents/${tag}.txt", json={"content": "${tag}"}),
+        http(post="/${var:other}/issues", json={"title": "${tag}"}),
+    ],
+)
+def test_other_ways_to_make_a_second_item(canary, store, other):
+    harness = canary(exercise=[ISSUE | {"post": "/${var:own}"}, other], vars={"own": "issues", "other": "b"})
+    assert harness.run().outcome == "cleanup_failed"
+
+
+def test_a_sweep_takes_the_files_word_that_it_went(canary, labels):
+    harness = canary(exercise=[LABEL, ISSUE])
+    harness.run()
+    canary(exercise=[LABEL | {"makes": "nothing"}, ISSUE])
+    assert harness.sweep().still_open == []
+
+
+@pytest.mark.parametrize("steps", [[ISSUE], [http(get="/issues"), LABEL, ISSUE]])
+def test_an_edit_before_the_first_cleanup_does_not_lose_it(canary, tracker, labels, steps):
+    harness = canary(exercise=[LABEL, ISSUE])
+    tracker.faults.add(Fault.IGNORE_DELETE)
+    harness.run()
+    tracker.faults.clear()
+    canary(exercise=steps)
+    assert (is_on_record(harness), tracker.items()) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("afterwards", "outcome"),
+    [
+        (lambda label: Response(403), "passed"),
+        (lambda label: json_response(label | {"state": "closed"}), "passed"),
+        (json_response, "cleanup_failed"),
+        (lambda label: Response(503), "cleanup_failed"),
+    ],
+)
+def test_one_that_cleanup_deletes_need_not_give_a_404(canary, tracker, store, afterwards, outcome):
+    def keep(request):
+        if request.path.startswith("/labels/") and sent(tracker, "DELETE"):
+            return Response(204) if request.method == "DELETE" else afterwards(*store.values())
+        return store.serve(request)
+
+    intercept(tracker, keep)
+    assert (
+        canary(exercise=[LABEL, ISSUE], cleanup=[example()["cleanup"], DELETE_LABEL]).run().outcome == outcome
+    )
+
+
+def test_a_word_of_deleting_that_it_had_from_the_start_means_nothing(canary, store):
+    other = LABEL | {"json": {"on": "${tag}", "repo": {"archived_at": "1970"}}}
+    assert canary(exercise=[ISSUE, other]).run().outcome == "cleanup_failed"
+
+
+def test_a_cleanup_that_names_one_file_is_not_for_another(canary):
+    harness = canary(
+        exercise=[
+            {"run": ["true", "add", "${tag}.dir"]},
+            ISSUE | {"json": {"title": "${tag}", "file": "${tag}.txt"}},
+        ],
+        cleanup=[{"run": ["echo", "${tag}.txt"]}, example()["cleanup"]],
+    )
+    assert harness.run().outcome == "cleanup_failed"
+
+
+@pytest.mark.parametrize("is_removed", [True, False])
+def test_a_step_of_verify_that_reads_it_is_asked_again(canary, tmp_path, is_removed):
+    (tmp_path / "label").mkdir()
+    plain, remove = example(), {"run": ["rm" if is_removed else "ls", "label/${tag}"]}
+    harness = canary(
+        exercise=[ISSUE, {"run": ["touch", "label/${tag}"]}],
+        verify=[plain["verify"], {"run": ["ls", "label"], "assert": "contains(@, '${tag}')"}],
+        cleanup=[remove, plain["cleanup"]],
+    )
+    assert harness.run().outcome == ("passed" if is_removed else "cleanup_failed")
+    (tmp_path / "label").rename(tmp_path / "away")
+    assert is_on_record(harness) != is_removed
+    (tmp_path / "label").mkdir()
+    assert harness.sweep().still_open == []
+
+
+def test_the_hint_names_it_while_the_leftover_is_still_settling(canary, tracker, labels):
+    harness = canary(exercise=[LABEL, ISSUE], verify={"get": "/nowhere"})
+    assert harness.run().outcome == "failed"
+    assert "Step exercise[0]" in harness.leftovers()[0].hint
+
+
+def test_one_that_a_failed_run_saw_gone_stays_gone(canary, labels):
+    labels.cascades, harness = True, canary(exercise=[LABEL, ISSUE], verify={"expect": {"title": "${tag}!"}})
+    assert harness.run().outcome == "failed"
+    harness.advance(days=1)
+    assert (harness.sweep().still_open, labels) == ([], [])

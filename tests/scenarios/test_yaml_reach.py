@@ -267,7 +267,7 @@ def warnings(harness):
         (
             {"post": "/labels", "json": "${tag}"},
             None,
-            "exercise[0]: this step and another make different things",
+            "exercise[0]: this step and another may make different things",
         ),
         (None, {"post": "/labels", "json": "${tag}"}, "exercise[1]: this step and another"),
         ({"post": "/labels", "json": "fixed"}, None, "exercise[0]: this step writes without ${tag}"),
