@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from canarium.clients.decoding import decoded
 from canarium.errors import ActionError, UnexpectedReply
 from canarium.scenarios.finding import Finder, Item, as_item
-from canarium.scenarios.forms import Form, has_gone_blank, is_working, marks_of, missing_form, says_not_found
+from canarium.scenarios.forms import Form, has_gone_blank, is_working, marks_of, refusal_form, says_not_found
 from canarium.scenarios.run import Run
 
 MAX_ITEMS = 1000
@@ -72,8 +71,7 @@ def look(run: Run, finder: Finder, earlier_tag: str | None = None) -> Look:
         if not says_not_found(error):
             raise
         run.state.log.excuse()
-        body = decoded(error.detail.removeprefix(f"HTTP {error.status}: "))
-        return Look(at, [], [missing_form(error.status, body)], error)
+        return Look(at, [], [refusal_form(error)], error)
     finally:
         run.forms, run.earlier_tag = None, None
     if len(found) > MAX_ITEMS:

@@ -24,7 +24,19 @@ _OWN_TEXT = re.compile(
 )
 _PATH_KEY = re.compile(r"path|file|filename|destination", re.IGNORECASE)
 _PLURAL = re.compile(r"[a-z_-]+s")
-_USED_UP = {"upload", "draft", "cart", "checkout", "session", "transaction", "job", "batch"}
+_USED_UP = {
+    "upload",
+    "attachment",
+    "media",
+    "draft",
+    "cart",
+    "checkout",
+    "session",
+    "transaction",
+    "job",
+    "batch",
+}
+_DRY_RUN = re.compile(r"dry.?run|validate.?only", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,7 @@ def extras(definition: Definition) -> Iterator[Extra]:
         removal, later = definition.kinds[kind], steps[index + 1 :]
         rivals = [other for other, same in zip(steps, made, strict=True) if same == kind]
         listed = max(rivals, key=lambda other: _likelihood(other, removal))
-        if identity(step) != identity(listed):
+        if identity(step) != identity(listed) and not _DRY_RUN.search(str(step.request)):
             has_removal = _may_be_removed(step, listed, removal)
             is_doubtful = has_removal or _refers_to(step, steps[:index]) or _may_be_used_up(step, later)
             is_new = sends_tag(step) and _creates(step)
@@ -140,6 +152,8 @@ def _refers_to(step: Step, earlier: Sequence[Step]) -> bool:
         return False
     if not variables(step.request).isdisjoint(name for other in tagged for name in other.captures):
         return True
+    if any(_is_a_part_by_name(step, other) for other in tagged):
+        return True
     if step.run:
         argv = list(map(str, step.run))
         keyed = [(word.partition("=")[0] if "=" in word else key, word) for key, word in pairwise(argv)]
@@ -155,6 +169,18 @@ def _refers_to(step: Step, earlier: Sequence[Step]) -> bool:
         return bool(_OWN_TEXT.fullmatch(key) or (_PATH_KEY.fullmatch(key) and _TAG not in folder and is_new))
 
     return not all(is_own(key, text) for key, text in keyed if "tag" in variables(text))
+
+
+def _is_a_part_by_name(step: Step, whole: Step) -> bool:
+    """As `model-versions` is of `models`, when both are given the same name."""
+    nouns = (_CREATES.sub("", _verb(each)).strip("/").rpartition("/")[2] for each in (step, whole))
+    own, theirs = ({word.removesuffix("s") for word in re.findall("[a-z]+", noun)} for noun in nouns)
+    return not step.run and bool(
+        own & theirs
+        and own - theirs
+        and (step.method or theirs < own)
+        and tagged_texts(step) <= tagged_texts(whole)
+    )
 
 
 def _reads(verify: Step, step: Step, listed: Step) -> bool:

@@ -50,6 +50,12 @@ def signs_of_deleting(data: Any) -> set[str]:
     return {digest(path) for path, value in _fields(data) if says_so(path.rpartition(".")[2], value)}
 
 
+def states_in(data: Any) -> str:
+    """A digest of the keys that may say whether it is deleted, wherever they are."""
+    named = ((path.rpartition(".")[2], value) for path, value in _fields(data))
+    return digest(*sorted({f"{key}={value}" for key, value in named if _STATE_KEY.search(key)}))
+
+
 def says_deleting(data: Any) -> bool:
     return any(isinstance(value, str) and _GOING.fullmatch(value) for value in scalars(data))
 

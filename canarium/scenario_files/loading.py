@@ -112,7 +112,7 @@ class _Loader:
         for bound in (
             *steps,
             *previews.values(),
-            *(read for stray in strays for read in stray.reads.values()),
+            *(read for stray in strays for read in stray.own_reads),
         ):
             step = bound.step
             writes = not definition.read_only and bound.phase in ("exercise", "cleanup")

@@ -44,7 +44,7 @@ class StepScenario(Scenario):
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:
-        reads = (*cls.previews.values(), *(read for stray in cls.strays for read in stray.reads.values()))
+        reads = (*cls.previews.values(), *(read for stray in cls.strays for read in stray.own_reads))
         return tuple(bound.descriptor_id for bound in (*cls.steps, *reads))
 
     def problems(self) -> Iterable[tuple[str, str]]:

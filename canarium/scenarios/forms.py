@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from canarium.clients.decoding import decoded
 from canarium.digests import digest
 from canarium.errors import ActionError, ProviderError
 
@@ -101,6 +102,11 @@ def missing_form(status: int | None, body: Any, media_type: str = "") -> Form:
     else:
         manner = digest(media_type.partition(";")[0].lower())
     return Form(frozenset({f"missing {manner}", _BARREN}))
+
+
+def refusal_form(error: ActionError) -> Form:
+    """Of an error that `says_not_found`."""
+    return missing_form(error.status, decoded(error.detail.removeprefix(f"HTTP {error.status}: ")))
 
 
 def says_not_found(error: ActionError) -> bool:

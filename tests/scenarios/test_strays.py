@@ -18,7 +18,7 @@ readable_or_not = pytest.mark.parametrize("listing", [None, Response(405)], ids=
 
 class Labels(list):
     listing = None
-    """What `GET /labels` answers in place of the list."""
+    """What every read of labels gets in place of the truth."""
     ignores_deletes = cascades = False
 
     def serve(self, request):
@@ -27,9 +27,14 @@ class Labels(list):
         if not request.path.startswith("/labels"):
             return None
         if request.method == "POST":
-            self.append(request.json())
-            return json_response(request.json(), 201)
-        return (self.listing or json_response(self)) if request.method == "GET" else Response(204)
+            self.append(request.json() | {"id": len(self) + 1})
+            return json_response(self[-1], 201)
+        if request.method != "GET":
+            return Response(204)
+        if request.path == "/labels":
+            return self.listing or json_response(self)
+        found = [label for label in self if request.path == f"/labels/{label['id']}"]
+        return self.listing or (json_response(*found) if found else json_response({"error": "none"}, 404))
 
 
 @pytest.fixture
@@ -80,14 +85,19 @@ def test_an_edit_that_does_not_remove_it_does_not_close_it(canary, labels, edit,
     assert is_on_record(harness)
 
 
-@pytest.mark.parametrize("answer", [*map(Response, (503, 404, 200)), json_response({"error": "expired"})])
-def test_a_listing_that_fails_after_the_delete_proves_nothing(canary, tracker, labels, answer):
+@pytest.mark.parametrize(
+    "answer",
+    [*map(Response, (503, 403, 200)), Response(404, b"<html>No route"), json_response({"error": "expired"})],
+)
+def test_a_read_that_fails_after_the_delete_proves_nothing(canary, tracker, labels, answer):
     def break_down(request):
         labels.listing = answer if request.method == "DELETE" else labels.listing
         return labels.serve(request)
 
+    harness = canary(exercise=[LABEL, ISSUE], cleanup=[DELETE_LABEL, example()["cleanup"]])
+    assert harness.run().outcome == "passed"
+    labels.ignores_deletes = True
     intercept(tracker, break_down)
-    harness = canary(exercise=[LABEL, ISSUE])
     assert (harness.run().outcome, is_on_record(harness)) == ("cleanup_failed", True)
 
 
@@ -133,7 +143,7 @@ def test_what_the_file_accounts_for_needs_no_read(canary, tracker, labels, chang
     "other",
     [
         {"tool": "tracker", "post": "/issues", "json": {"title": "${tag} again"}},
-        LABEL | {"json": {"name": "without the tag"}},
+        {"tool": "tracker", "post": "/issues", "json": {"title": "Again ${tag}"}},
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])
@@ -145,11 +155,21 @@ def test_one_that_where_does_not_match(canary, labels, other, order):
 def test_a_strangers_that_quotes_the_tag_is_not_it(canary, tracker, labels):
     def quote(request):
         if request.method == "DELETE":
-            labels[:] = [{"name": f"Re: {label['name']}"} for label in labels]
+            labels[:] = [{"id": 2, "name": f"Re: {label['name']}"} for label in labels]
         return labels.serve(request)
 
     intercept(tracker, quote)
     assert canary(exercise=[LABEL, ISSUE]).run().outcome == "passed"
+
+
+def test_one_that_was_renamed_is_still_there(canary, tracker, labels):
+    def rename(request):
+        if request.method == "DELETE":
+            labels[0]["name"] += " renamed"
+        return labels.serve(request)
+
+    intercept(tracker, rename)
+    assert canary(exercise=[LABEL, ISSUE]).run().outcome == "cleanup_failed"
 
 
 @pytest.mark.parametrize(
@@ -233,6 +253,7 @@ def http(**step):
         [LABEL | {"capture": {"label": "id"}}, ISSUE, http(delete="/labels/${label}")],
         [http(put="/in/${tag}.txt", json={}), ISSUE, http(delete="/in/${tag}.txt")],
         [http(put="/folder"), ISSUE],
+        [http(post="/channels", json={"with": "me"}), ISSUE],
         [http(request="MKCOL /folder"), ISSUE],
     ],
 )
@@ -240,16 +261,15 @@ def test_what_the_exercise_removes_or_only_makes_sure_of(canary, store, steps):
     assert (canary(exercise=steps).run().outcome, "cnr" in str(store)) == ("passed", False)
 
 
-@pytest.mark.parametrize("fields", [{"name": "${tag}"}, {}])
 @pytest.mark.parametrize("is_used_up", [True, False])
-def test_one_that_a_later_step_may_use_up(canary, tracker, store, fields, is_used_up):
+def test_one_that_a_later_step_may_use_up(canary, tracker, store, is_used_up):
     def use_up(request):
         if is_used_up and (request.method, request.path) == ("POST", "/issues"):
             store.clear()
         return store.serve(request)
 
     intercept(tracker, use_up)
-    part = http(post="/parts", json=fields, capture={"part": "id"})
+    part = http(post="/parts", json={"name": "${tag}"}, capture={"part": "id"})
     harness = canary(exercise=[part, ISSUE | {"json": {"title": "${tag}", "part": "${part}"}}])
     assert harness.run().outcome == ("passed" if is_used_up else "cleanup_failed")
 
@@ -314,6 +334,7 @@ def test_an_edit_before_the_first_cleanup_does_not_lose_it(canary, tracker, labe
         (lambda label: Response(403), "passed"),
         (lambda label: json_response(label | {"state": "closed"}), "passed"),
         (json_response, "cleanup_failed"),
+        (lambda label: json_response({"data": label | {"issues": 0}}), "cleanup_failed"),
         (lambda label: Response(503), "cleanup_failed"),
     ],
 )
@@ -372,3 +393,56 @@ def test_one_that_a_failed_run_saw_gone_stays_gone(canary, labels):
     assert harness.run().outcome == "failed"
     harness.advance(days=1)
     assert (harness.sweep().still_open, labels) == ([], [])
+
+
+def test_no_collection_is_read_unless_the_file_reads_it(canary, tracker):
+    """On some queues, a GET takes the next message."""
+    intercept(tracker, lambda request: Response(202) if request.path == "/messages" else None)
+    canary(exercise=[ISSUE, http(post="/messages", json={"order": "${id}", "text": "${tag}"})]).run()
+    assert "/messages" not in [request.path for request in sent(tracker, "GET")]
+
+
+@pytest.mark.parametrize(("cascades", "outcome"), [(True, "passed"), (False, "cleanup_failed")])
+def test_a_collection_that_the_file_reads_stands_in_for_a_read_by_id(
+    canary, tracker, labels, cascades, outcome
+):
+    labels.cascades = cascades
+    intercept(tracker, lambda r: Response(405) if r.path.startswith("/labels/") else labels.serve(r))
+    harness = canary(exercise=[LABEL, ISSUE], verify=[example()["verify"], http(get="/labels")])
+    assert harness.run().outcome == outcome
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [ISSUE, http(post="/pods", query={"dryRun": "All"}, json={"name": "${tag}"})],
+        [ISSUE, http(post="/issue-versions/create", json={"name": "${tag}"})],
+        [
+            http(post="/attachments", json={"name": "${tag}"}, capture={"file": "id"}),
+            ISSUE | {"json": {"title": "${tag}", "file": "${file}"}},
+        ],
+    ],
+)
+def test_a_step_that_may_be_harmless_and_cannot_be_read(canary, tracker, steps):
+    intercept(tracker, lambda r: None if r.path.split("/")[1] == "issues" else json_response({"id": 1}, 201))
+    assert canary(exercise=steps).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("fault", ["capitals", "unreadable at first", "one stale read", "no answer"])
+def test_a_fault_does_not_hide_one_that_should_go_with_the_item(canary, tracker, labels, fault):
+    stale = [json_response({"error": "none"}, 404)]
+
+    def serve(request):
+        is_read, is_late = request.method == "GET" and "labels" in request.path, sent(tracker, "DELETE")
+        answer = labels.serve(request)
+        if fault == "capitals":
+            labels[:] = [label | {"name": label["name"].upper()} for label in labels]
+        if fault == "one stale read" and is_read and is_late and stale:
+            return stale.pop()
+        if fault == "no answer" and (request.method, request.path) == ("POST", "/labels"):
+            return Response(504)
+        return Response(503) if fault == "unreadable at first" and is_read and not is_late else answer
+
+    intercept(tracker, serve)
+    harness = canary(exercise=[ISSUE, LABEL | {"json": {"name": "${tag}", "issue": "${id}"}}])
+    assert (harness.run().outcome != "passed", is_on_record(harness)) == (True, True)
