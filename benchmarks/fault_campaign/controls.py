@@ -19,7 +19,8 @@ from benchmarks.fault_campaign.served.cluster import Cluster
 from canarium.fakes.faults import Fault
 
 SCENARIO = "kinto.by.id"
-MAX_STORMS = 20
+MAX_STORMS = 120
+"""The rarest violation comes about once in 15 storms, so this many seldom all miss it."""
 
 _DISABLING = Path(__file__).parent / "served" / "disabling"
 

@@ -1,6 +1,7 @@
 """A safeguard for each count, and the patch that disables it. The product has no such switch."""
 
 import logging
+from contextlib import contextmanager
 from unittest.mock import patch
 
 from benchmarks.fault_campaign.counts import Count
@@ -14,7 +15,7 @@ from canarium.providers.matrix import scenario as matrix
 from canarium.runner import closing, holding
 from canarium.runner.assembly import Assembly
 from canarium.runner.removal import Remover
-from canarium.scenario_files import steps
+from canarium.scenario_files import scenario, steps
 from canarium.scenarios.ledger import Ledger
 
 
@@ -23,9 +24,14 @@ def proof_of_absence():
     return patch.object(Remover, "_obstacle", lambda *_: None)
 
 
+@contextmanager
 def waiting_for_settle():
     """The first empty search closes a leftover."""
-    return patch.object(closing, "why_open", lambda *_: None)
+    with (
+        patch.object(closing, "why_open", lambda *_: None),
+        patch.object(scenario, "require_gone", lambda *_: None),
+    ):
+        yield
 
 
 def leftover_before_write():

@@ -20,7 +20,6 @@ from canarium.errors import ConfigError, StoreError
 from canarium.evidence.notices import Facts, Notice, NoticeKind
 from canarium.evidence.store import Store, utc_now
 from canarium.guard.masking import mask
-from canarium.guard.redaction import without_tokens
 
 MAX_TEXT = 2000
 STORE_TROUBLE = "store"
@@ -34,6 +33,8 @@ def report_trouble(config: Config, store: Store | None, key: str, text: str) -> 
     Call it as often as the cause is met. Until it is resolved, later calls only update its text.
     A key such as "lease of SCENARIO on PROFILE" ends by itself once that is no longer selected.
     """
+    from canarium.guard.redaction import without_tokens
+
     now, text = _now(store), without_tokens(mask(text, config.references.values))[:MAX_TEXT]
     with edit_journal(config) as journal:
         known = journal.troubles.get(key)
