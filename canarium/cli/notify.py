@@ -73,11 +73,11 @@ def list_(as_json: bool, config: str | None) -> None:
 def retry(ids: tuple[str, ...], config: str | None) -> None:
     """Send notices again that were set aside: these, or all. Exits 0 if none stays undelivered."""
     from canarium.alerts.backlog import revive
-    from canarium.alerts.delivery import deliver_notices
+    from canarium.alerts.delivery import send_waiting
 
     assembly = load(config, scenarios=False)
     revive(assembly.config, assembly.store, _chosen(assembly, ids))
-    left = deliver_notices(assembly.config, assembly.store)
+    left = send_waiting(assembly.config, assembly.store)
     click.echo(f"Notices still undelivered: {left}." if left else "No notice is undelivered.")
     sys.exit(1 if left else 0)
 

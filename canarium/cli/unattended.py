@@ -5,8 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from canarium.alerts.journal_sending import send_journal
-from canarium.alerts.outbox_sending import send_outbox
+from canarium.alerts.delivery import send_waiting
 from canarium.alerts.trouble import open_troubles, report_trouble, resolve_unloaded
 from canarium.cli.options import load
 from canarium.config.document import Config, load_config
@@ -69,8 +68,7 @@ def _tell(path: str | None, key: str, error: ConfigError) -> None:
         )
     if loaded:  # A salvaged config has no labels, so it must not route the notices that wait in the store.
         with suppress(ConfigError, StoreError), closing(store_of(loaded)) as store:
-            send_journal(loaded, store.now())
-            send_outbox(loaded, store)
+            send_waiting(loaded, store)
 
 
 def _has_been_used(config: Config) -> bool:

@@ -14,7 +14,8 @@ from canarium.evidence.trails import Found, Removal, Trail
 from canarium.runner.closing import BLIND, RESPELT
 from canarium.runner.search import Look, look
 from canarium.scenarios.finding import Finder, Item, Presence
-from canarium.scenarios.forms import VOID, has_moved_the_tag, says_not_found
+from canarium.scenarios.forms import VOID, says_not_found
+from canarium.scenarios.moved_tags import has_moved_the_tag
 from canarium.scenarios.run import Run
 
 MAX_ROUNDS = 5

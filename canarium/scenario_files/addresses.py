@@ -78,17 +78,13 @@ class Answer:
     @property
     def manner(self) -> str:
         """How it withholds the item. Empty if it shows something."""
-        if error := self.error:
-            return (
-                _NOT_FOUND
-                if says_not_found(error)
-                else f"HTTP {error.status}"
-                if error.status
-                else "an error"
-            )
-        return (
-            "an empty reply" if is_empty(self.data) else "an error" if result_form(self.data).alarms else ""
-        )
+        if self.error and says_not_found(self.error):
+            return _NOT_FOUND
+        if self.error and self.error.status:
+            return f"HTTP {self.error.status}"
+        if self.error or result_form(self.data).alarms:
+            return "an error"
+        return "an empty reply" if is_empty(self.data) else ""
 
     @property
     def may_pass(self) -> bool:

@@ -14,12 +14,12 @@ from canarium.errors import ActionError, ProviderError
 
 MAX_MARKS = 200
 
-_MAX_DEPTH = 4
+MAX_DEPTH = 4
 _MAX_PARTS = 40
 _BARREN, _ALONE = "barren", "alone"
 
 _TAG = re.compile(r"cnr[0-9a-f]{24}")
-_VARYING = re.compile(r"[\w-]*\d[\w-]*")
+VARYING = re.compile(r"[\w-]*\d[\w-]*")
 _ERROR_KEY = re.compile(
     r"err(ors?|code|msg)?([_-]?(code|message|description))?|exception|fault", re.IGNORECASE
 )
@@ -31,11 +31,7 @@ _ERROR_LINE = re.compile(
     re.IGNORECASE,
 )
 _TOMBSTONE = re.compile(r"(delet|remov|trash|destroy)\w*+(?!': (False|None))", re.IGNORECASE)
-_SET_ASIDE = re.compile(
-    r"(?:delet|remov|trash|destroy|archiv|cancel)\w*+(?!': (?:False|None|0|''))(?:': [^,}]{0,40})?",
-    re.IGNORECASE,
-)
-_NOT_FOUND = re.compile(
+NOT_FOUND = re.compile(
     r"not[ _-]?found|no such|does(n't| not) exist|ENOENT|no (\w+ ){1,2}found", re.IGNORECASE
 )
 _COMPLAINT = re.compile(
@@ -113,15 +109,13 @@ def says_not_found(error: ActionError) -> bool:
     if error.status is not None:
         return error.status in (404, 410)
     # MCP tools and commands have no status to say it with.
-    return isinstance(error, ProviderError) and bool(_NOT_FOUND.search(error.detail[:2000]))
+    return isinstance(error, ProviderError) and bool(NOT_FOUND.search(error.detail[:2000]))
 
 
 def complaints(output: str) -> frozenset[str]:
     """The lines of a command's output that tell of trouble, and not merely of a missing item."""
     lines = (line for line in _lines(output)[-_MAX_PARTS:] if _COMPLAINT.search(line))
-    return frozenset(
-        "!" + digest(line) for line in lines if _LOST.search(line) or not _NOT_FOUND.search(line)
-    )
+    return frozenset("!" + digest(line) for line in lines if _LOST.search(line) or not NOT_FOUND.search(line))
 
 
 def says_accepted(reply: Any, tag: str) -> bool:
@@ -180,24 +174,21 @@ def listing_form(
         is_text=is_text,
         is_error=bool(alarms)
         and is_one_message
-        and not (has_list or matched or is_recognised or _NOT_FOUND.search(str(data)[:2000])),
+        and not (has_list or matched or is_recognised or NOT_FOUND.search(str(data)[:2000])),
         # A lone message may quote the query, as in "Nothing matches cnr…".
         hides_tag=(has_list or is_recognised or (is_text and tag not in str(others)))
         and holds_tag(str(others), tag),
     )
 
 
-def result_form(result: object, tag: str = "") -> Form:
+def result_form(result: object) -> Form:
     """The form of what a handler returned to a Python `find`, which has judged its shape itself."""
     children = result.values() if isinstance(result, dict) else ()
     doubts = [alarm for child in children if isinstance(child, list) for alarm in _entry_alarms(child)]
     # Empty text is an answer only from a handler that answers in text.
     is_blank = isinstance(result, str) and not result.strip()
     return Form(
-        frozenset({type(result).__name__}),
-        frozenset([*_alarms(result), *doubts]),
-        is_recognised=not is_blank,
-        tag_marks=frozenset(_tag_marks(result, tag) if tag else ()),
+        frozenset({type(result).__name__}), frozenset([*_alarms(result), *doubts]), is_recognised=not is_blank
     )
 
 
@@ -227,45 +218,6 @@ def has_gone_blank(form: Form, known: Collection[str]) -> bool:
     return form.is_blank and _BARREN in known and not is_working(form, known)
 
 
-def has_moved_the_tag(form: Form, known: Collection[str]) -> bool:
-    """Whether it still seems to list the item, in a shape that the search does not know.
-
-    It does not if the tag is where it was, since `find` has then chosen to leave the entry out. Nor if the entry
-    has gained a word such as "deleted".
-    """
-    places = {mark for mark in form.tag_marks if mark.startswith("@")}
-    is_set_aside = not form.tag_marks - places <= set(known)
-    return form.is_reshaped or (bool(places) and places.isdisjoint(known) and not is_set_aside)
-
-
-def _tag_marks(result: object, tag: str) -> Iterator[str]:
-    for path, entry in _entries_with(tag, result):
-        yield from ("~" + digest(words) for words in _SET_ASIDE.findall(f"{path} {entry}"))
-        yield from ("@" + digest(place) for place in _places_of(tag, entry, path))
-
-
-def _entries_with(tag: str, data: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Outside a list, the tag may be a quote of the query."""
-    if isinstance(data, list):
-        yield from ((f"{path}[]", entry) for entry in data if holds_tag(str(entry), tag))
-    elif isinstance(data, dict) and path.count(".") < _MAX_DEPTH:
-        for key, child in data.items():
-            yield from _entries_with(tag, child, f"{path}.{_VARYING.sub('#', str(key))}")
-    elif isinstance(data, str) and not path:
-        yield from (
-            ("", line) for line in data.splitlines() if holds_tag(line, tag) and not _NOT_FOUND.search(line)
-        )
-
-
-def _places_of(tag: str, entry: Any, path: str) -> list[str]:
-    if not isinstance(entry, dict) or path.count(".") > 2 * _MAX_DEPTH:
-        return [path]
-    children = ((f"{path}.{_VARYING.sub('#', str(key))}", child) for key, child in entry.items())
-    return [
-        place for at, child in children if holds_tag(str(child), tag) for place in _places_of(tag, child, at)
-    ]
-
-
 def _is_reshaped(entry: Any, where: Any, tag: str) -> bool:
     if not (isinstance(entry, dict) and isinstance(where, dict)):
         return False
@@ -275,7 +227,7 @@ def _is_reshaped(entry: Any, where: Any, tag: str) -> bool:
 
 def _marks(data: Any) -> Iterator[str]:
     if isinstance(data, dict | list):
-        places = sorted(set(_places(data, "", _MAX_DEPTH)))
+        places = sorted(set(_places(data, "", MAX_DEPTH)))
         yield digest("outline", *places)
         yield from [f"[{digest(place)}" for place in places if place.endswith("[]")][:_MAX_PARTS]
     else:
@@ -290,13 +242,13 @@ def _places(data: Any, path: str, depth: int) -> Iterator[str]:
     elif isinstance(data, dict) and depth:
         yield f"{path}{{}}"
         for key, child in data.items():
-            yield from _places(child, f"{path}.{_VARYING.sub('#', str(key))}", depth - 1)
+            yield from _places(child, f"{path}.{VARYING.sub('#', str(key))}", depth - 1)
     else:
         yield path
 
 
 def _lines(text: str) -> list[str]:
-    return [_VARYING.sub("#", line.strip()[:200]) for line in text.splitlines()]
+    return [VARYING.sub("#", line.strip()[:200]) for line in text.splitlines()]
 
 
 def _alarms(data: Any) -> Iterator[str]:
@@ -325,7 +277,7 @@ def _entry_alarms(entries: Sequence[Any]) -> Iterator[str]:
 
 def _envelope_alarms(data: Any, entries: set[int], *, has_list: bool, depth: int = 0) -> Iterator[str]:
     """Word, around the entries and never in one, that the search failed or was cut short."""
-    if id(data) in entries or depth > _MAX_DEPTH:
+    if id(data) in entries or depth > MAX_DEPTH:
         return
     children: Collection[Any] = ()
     if isinstance(data, dict):

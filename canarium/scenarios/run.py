@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
@@ -25,6 +25,7 @@ from canarium.evidence.trails import Found
 from canarium.evidence.verdicts import Phase
 from canarium.scenarios.forms import Form, holds_tag, result_form, says_accepted
 from canarium.scenarios.ledger import Ledger
+from canarium.scenarios.moved_tags import tag_marks
 from canarium.scenarios.step_log import StepLog
 from canarium.scenarios.target import Target, public_address
 
@@ -156,7 +157,7 @@ class Run:
         if self.writes[-1]:
             self.was_accepted |= state.log.steps[-1].status == 202 or says_accepted(reply, self.tag)
         if self.forms is not None and isinstance(result, dict | list | str):
-            self.heard(result_form(result, self.tag))
+            self.heard(replace(result_form(result), tag_marks=frozenset(tag_marks(result, self.tag))))
         if self.phase is Phase.EXERCISE and self.writes[-1] and descriptor.creates:
             trail = state.ledger.trail(state.kind(descriptor.makes))
             trail.is_respelt |= holds_tag(str(reply).replace(self.tag, ""), self.tag)

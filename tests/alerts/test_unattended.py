@@ -136,3 +136,12 @@ def test_a_token_that_was_pasted_into_a_reference_is_not_passed_on(canary, cli, 
     assert kinds(receiver) == ["trouble"] and token not in str(
         [request.body for request in receiver.requests]
     )
+
+
+def test_a_mistyped_selection_closes_no_incident(canary, cli, tracker, receiver):
+    canary.run()
+    tracker.faults.add(Fault.OUTAGE)
+    canary.run()
+    canary.configure(scenario_ids=["tracker.round.trp"])
+    cli("notify", "retry")
+    assert kinds(receiver) == ["regression"]

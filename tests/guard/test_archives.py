@@ -61,3 +61,8 @@ def test_hexadecimal_with_a_stray_end_is_still_an_archive(end):
     digits = gzip.compress(TEXT).hex()[:600]
     text = "\n".join(digits[start : start + 60] for start in range(0, 600, 60)) + end
     assert (holds_archive(text), contents_of(text)) == (True, None)
+
+
+@pytest.mark.parametrize("padding", [0, 10_240, 5_000_000])
+def test_a_gzip_stream_is_opened_whatever_zeros_follow_it(padding):
+    assert TEXT.decode() in contents_of(base64.b64encode(gzip.compress(TEXT) + bytes(padding)).decode()).text

@@ -108,7 +108,8 @@ def _members(content: bytes) -> Iterator[tuple[str, IO[bytes] | None]]:
         with suppress(zlib.error):  # Its signature is so short that random bytes have it too.
             yield "", BytesIO(zlib.decompressobj().decompress(content, MAX_BYTES + 1))
     elif content.startswith(b"\x1f"):
-        yield "", BytesIO(decompressed(content, "gzip", MAX_BYTES))
+        # Some tars pad their output with zeros, in which a stream's own last bytes may end too.
+        yield "", BytesIO(decompressed(content.rstrip(b"\0") + bytes(16), "gzip", MAX_BYTES))
     else:
         with bz2.open(file) if content.startswith(b"B") else lzma.open(file) as stream:
             yield "", stream
