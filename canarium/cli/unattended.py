@@ -5,10 +5,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
+import click
+
 from canarium.alerts.delivery import send_waiting
 from canarium.alerts.trouble import open_troubles, report_trouble, resolve_unloaded
-from canarium.cli.options import load
-from canarium.config.document import Config, load_config
+from canarium.config.document import Config, config_path, load_config
 from canarium.config.salvage import named_by_path, renamed, salvage_config
 from canarium.errors import ConfigError, StoreError
 from canarium.evidence.store import DATABASE
@@ -20,10 +21,13 @@ _OF_RUN, _ON = "config of run", " --profile "
 
 
 def load_or_tell(path: str | None) -> Assembly:
+    config = None
     try:
-        assembly = load(path)
+        assembly = click.get_current_context().with_resource(Assembly(config := load_config(path)))
     except ConfigError as error:
-        _tell(path, "config", error)
+        # A pipe cannot be read twice.
+        if known := config or (os.path.isfile(config_path(path)) and salvage_config(path)):  # noqa: PTH113
+            _tell(known, "config", error, is_loaded=config is not None)
         raise
 
     def is_gone(key: str) -> bool:
@@ -41,7 +45,7 @@ def plan_or_tell(assembly: Assembly, scenario_ids: Sequence[str], profile: str |
         plans = assembly.plans(scenario_ids, profile)
     except ConfigError as error:
         if _is_selected(assembly, scenario_ids, profile):  # If not, the mistake is in the command line.
-            _tell(str(assembly.config.path), key, error)
+            _tell(assembly.config, key, error, is_loaded=True)
         raise
     resolve_unloaded(assembly.config, lambda other: key in (other, _OF_RUN))
     return plans
@@ -52,23 +56,20 @@ def _is_selected(assembly: Assembly, scenario_ids: Sequence[str], profile: str |
     return selected is not None and set(scenario_ids) <= set(selected)
 
 
-def _tell(path: str | None, key: str, error: ConfigError) -> None:
-    loaded = None
-    with suppress(ConfigError):
-        loaded = load_config(path)
-    if not (config := loaded or salvage_config(path)) or not _has_been_used(config):
+def _tell(config: Config, key: str, error: ConfigError, *, is_loaded: bool) -> None:
+    if not _has_been_used(config):
         return
     is_seen = any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
     is_told_by_serve = any(
-        trouble.key == "config" for trouble in open_troubles(loaded or renamed(config, None))
+        trouble.key == "config" for trouble in open_troubles(config if is_loaded else renamed(config, None))
     )
     if not (is_seen or is_told_by_serve):
         report_trouble(
             named_by_path(config), None, key, f"The config cannot be used, so nothing ran.\n{error}"
         )
-    if loaded:  # A salvaged config has no labels, so it must not route the notices that wait in the store.
-        with suppress(ConfigError, StoreError), closing(store_of(loaded)) as store:
-            send_waiting(loaded, store)
+    if is_loaded:  # A salvaged config has no labels, so it must not route the notices that wait in the store.
+        with suppress(ConfigError, StoreError), closing(store_of(config)) as store:
+            send_waiting(config, store)
 
 
 def _has_been_used(config: Config) -> bool:

@@ -145,3 +145,16 @@ def test_a_mistyped_selection_closes_no_incident(canary, cli, tracker, receiver)
     canary.configure(scenario_ids=["tracker.round.trp"])
     cli("notify", "retry")
     assert kinds(receiver) == ["regression"]
+
+
+@pytest.mark.slow
+def test_a_secret_in_a_pipe_is_not_waited_for_a_second_time(canary, receiver):
+    canary.run()
+    (pipe := canary.folder / "token").unlink()
+    os.mkfifo(pipe)
+    with canary.start(*RUN) as process:
+        try:
+            pipe.write_text("")
+            assert (process.wait(60), kinds(receiver)) == (2, ["trouble"])
+        finally:
+            process.kill()

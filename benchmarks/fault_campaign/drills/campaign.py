@@ -20,7 +20,9 @@ STORMY_SHARE = 0.8
 def campaign(
     stack: ExitStack, folder: Path, seed, runs, stop: threading.Event, *, only=lambda drill: True
 ) -> Result:
-    drills, servers, random = list(filter(only, DRILLS)), Servers(stack, folder), Random(seed)
+    if not (drills := list(filter(only, DRILLS))):
+        raise SystemExit("No drill has such a name. --short leaves out the long ones.")
+    servers, random = Servers(stack, folder), Random(seed)
     result = total([Result({}, {STRUCK: Counter({drill.name: 0 for drill in drills})})])
     for number, (drill, is_stormy) in enumerate(_turns(drills, random)):
         if (done := result.figures["runs"].total()) >= runs or stop.is_set():

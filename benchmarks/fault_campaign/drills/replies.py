@@ -221,7 +221,7 @@ def config_holds(e, way):
     e.expect(done.returncode == 2 and cause in done.stdout, f"a clear refusal, and got {done.stdout[-300:]}")
     e.load()
     e.recovers()
-    e.expect(not e.kinds, f"no notice, and got {e.kinds}")
+    e.expect(e.kinds == ["trouble"], f"one notice of trouble, and got {e.kinds}")
 
 
 def _signing_in(e, is_valid):

@@ -1,6 +1,6 @@
 """A real Prefect server that can be killed, and a relay that can cut one installation off from it."""
 
-import select
+import selectors
 import socket
 import socketserver
 import threading
@@ -71,10 +71,16 @@ class Relay(socketserver.ThreadingTCPServer):
 class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
         address = ("127.0.0.1", urlsplit(self.server.prefect.endpoint.api_url).port)
-        with suppress(OSError), socket.create_connection(address) as upstream:
+        with (
+            suppress(OSError),
+            socket.create_connection(address) as upstream,
+            selectors.DefaultSelector() as selector,
+        ):
             other = {self.request: upstream, upstream: self.request}
+            for end in other:
+                selector.register(end, selectors.EVENT_READ)
             while not self.server.is_cut:
-                for end in select.select(list(other), [], [], 0.2)[0]:
+                for end in (key.fileobj for key, _ in selector.select(0.2)):
                     if self.server.is_cut or not (data := end.recv(65536)):
                         return
                     other[end].sendall(data)
