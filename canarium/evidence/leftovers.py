@@ -137,6 +137,8 @@ def save_leftover(session: Session, leftover: Leftover, *, is_new: bool) -> None
         "kinds": {k: t.model_dump(mode="json", exclude_defaults=True) for k, t in leftover.kinds.items()},
     }
     if is_new:
+        # An earlier try may have been stored although its answer was lost.
+        session.connection().execute(_DELETE, {"key": leftover.tag})
         session.connection().execute(_INSERT, values | {"owner": owner_of(session), "notified": False})
     else:
         session.connection().execute(_UPDATE, values | {"key": leftover.tag})

@@ -93,6 +93,8 @@ class _Life:
         self.assembly, self.plan, self.options = assembly, plan, options
         self.pair = (plan.scenario_id, plan.profile)
         self.searches, self.leftovers = Searches(), Counter[str]()
+        self._offered: Lease | None = None
+        """The lease of a transaction that may have been stored although its answer was lost."""
         self.row = RunRow(
             run_id=str(uuid.uuid4()),
             scenario_id=plan.scenario_id,
@@ -156,6 +158,10 @@ class _Life:
     def _take_lease(self) -> Lease:
         """A live run wins at once. One of this same flow run is waited for, as is whoever only records a verdict."""
         patience, store = Deadline(_SETTLING_SECONDS), self.assembly.store
+        if self._offered:
+            with suppress(LeaseLost):
+                self._offered.renew()
+                return self._offered
         while not (lease := holding.hold(self.assembly, *self.pair, "run", self._open)):
             is_running = purpose_of(store, holding.lease_name(*self.pair)) == "run"
             with store.read() as session:
@@ -175,7 +181,7 @@ class _Life:
             self.leftovers = count_leftovers(session, self.pair)
         row = self.row
         row.id, row.lease_token, row.started_at = None, lease.token, self.assembly.store.now()
-        row.id = save_run(session, row)
+        row.id, self._offered = save_run(session, row), lease
 
     def _twin(self, session: Session) -> RunRow | None:
         run = run_since(session, self.pair, self.options.taken_at) if self.options.taken_at else None
@@ -249,4 +255,11 @@ class _Life:
             if self.searches != Searches():
                 save_searches(session, self.pair, self.searches)
 
-        self.ledger.commit(judge, release=True)
+        try:
+            self.ledger.commit(judge, release=True)
+        except LeaseLost:
+            # An earlier try may have released it, if that was stored although its answer was lost.
+            with self.assembly.store.read() as session:
+                stored, ours = session.get(RunRow, self.row.id), (self.row.completed_at, self.row.outcome)
+                if not (stored and stored.completed_at and (stored.completed_at, stored.outcome) == ours):
+                    raise

@@ -31,7 +31,7 @@ class Ledger:
         self.changes: list[Change] = []
         """Other things to store with the next commit."""
         self._lease = lease
-        self._is_stored = is_open
+        self._is_stored = self._may_be_stored = is_open
 
     def trail(self, kind: str) -> Trail:
         if kind not in self.leftover.kinds:
@@ -42,15 +42,17 @@ class Ledger:
         self.is_open = False
 
     def commit(self, *more: Change, release: bool = False) -> None:
+        self._may_be_stored |= self.is_open
         with self._lease.write(release=release) as session:
             if self.is_open:
                 save_leftover(session, self.leftover, is_new=not self._is_stored)
-            elif self._is_stored:
+            elif self._may_be_stored:
                 close_leftover(session, self.leftover.tag)
             store_calls(session, self.calls)
             for change in (*self.changes, *more):
                 change(session)
         self._is_stored, self.calls[:], self.changes[:] = self.is_open, [], []
+        self._may_be_stored = self.is_open
 
     def commit_if_possible(self, *more: Change) -> None:
         """For what can go ahead without the store. A lost lease still stops it."""

@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import timedelta
+from itertools import count
 
 import psycopg
 import pytest
@@ -212,3 +213,25 @@ def test_a_short_gap_just_after_a_notice_is_sent_does_not_repeat_it(behind_a_cab
     with canary.assembly() as assembly, assembly.store.read() as session:
         assert not outbox.undelivered(session)
     assert kinds(receiver).count("shelf.round.trip regression") == 1
+
+
+@pytest.mark.parametrize("lost", range(1, 8))
+def test_a_commit_that_is_stored_and_not_acknowledged_is_ridden_out(
+    watched, shelf, receiver, monkeypatch, lost
+):
+    write, commits = store_module.Store.write, count(1)
+
+    @contextmanager
+    def losing_one_answer(store):
+        with write(store) as session:
+            yield session
+        if next(commits) == lost:
+            raise store_module.StoreGap("The connection was cut.")
+
+    monkeypatch.setattr(store_module.Store, "write", losing_one_answer)
+    assert watched.run().outcome == "passed"
+    monkeypatch.setattr(store_module.Store, "write", write)
+    watched.advance(minutes=5)
+    watched.sweep()
+    assert ([run.outcome for run in watched.runs()], watched.leftovers()) == (["passed"] * 2, [])
+    assert (shelf.log.count("put"), receiver.notices) == (2, [])
