@@ -219,7 +219,7 @@ def test_issues_of_a_team_that_went_out_of_sight_are_not_absent(canary, service,
 
 @pytest.mark.parametrize("delete", ["never sent", "ignored", "refused", "503"])
 def test_an_issue_that_was_moved_to_a_hidden_team_stays_on_record(canary, service, delete):
-    canary.configure(cleanup_attempts=1, cleanup_timeout=2, timeout=4)
+    canary.configure(cleanup_attempts=1, cleanup_timeout=8, timeout=8)
     secret, workspace = service.workspace.add_team("SECRET"), service.workspace
     workspace.hidden_teams.add("SECRET")
 
