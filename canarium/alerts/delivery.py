@@ -1,7 +1,6 @@
 """One round of telling: raise what has come due, and send all that is waiting."""
 
-from canarium.alerts.journal import keepers
-from canarium.alerts.journal_sending import send_journal
+from canarium.alerts.journal_sending import send_journals
 from canarium.alerts.outbox_sending import send_outbox
 from canarium.alerts.raising import raise_due
 from canarium.alerts.trouble import review_trouble
@@ -22,6 +21,5 @@ def deliver_notices(config: Config, store: Store, pair: Pair | None = None) -> i
 
 def send_waiting(config: Config, store: Store) -> int:
     """Raises and ends nothing, so it is safe on a config whose selection may be mistyped."""
-    for keeper in keepers(config):
-        send_journal(keeper, store.now())
+    send_journals(config, store.now())
     return send_outbox(config, store)

@@ -10,7 +10,7 @@ from functools import partial
 
 from canarium.alerts.destinations import SEND_SECONDS, Destination
 from canarium.alerts.draining import drain
-from canarium.alerts.journal import Journal, edit_journal, read_journal
+from canarium.alerts.journal import Journal, edit_journal, keepers, read_journal
 from canarium.alerts.post import Post
 from canarium.config.document import Config
 from canarium.errors import ConfigError
@@ -32,6 +32,12 @@ def send_journal(config: Config, now: datetime) -> None:
             finally:
                 with edit_journal(config) as journal:
                     journal.sender = None
+
+
+def send_journals(config: Config, now: datetime) -> None:
+    """Also the one from when the config's name could not be read."""
+    for keeper in keepers(config):
+        send_journal(keeper, now)
 
 
 def _take_turn(post: Post, offered: set[str]) -> list[Notice]:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from canarium.alerts.journal import Journal, Trouble, edit_journal, keepers, read_journal
-from canarium.alerts.journal_sending import send_journal
+from canarium.alerts.journal import Journal, Trouble, edit_journal, read_journal
+from canarium.alerts.journal_sending import send_journal, send_journals
 from canarium.alerts.outbox_sending import send_outbox
 from canarium.alerts.trouble_sharing import share_trouble
 from canarium.alerts.wording import trouble_text
@@ -78,8 +78,7 @@ def review_trouble(config: Config, store: Store) -> None:
         return bool(profile) and scenario_id not in config.targets.get(profile, ())
 
     _end(config, store, is_deselected)
-    for keeper in keepers(config):
-        send_journal(keeper, store.now())
+    send_journals(config, store.now())
     _share(config, store, is_deselected)
 
 

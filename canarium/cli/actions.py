@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from canarium.cli.options import config_option, json_option
+from canarium.cli.options import config_option, json_option, load
 from canarium.cli.tables import print_table, printable, when
 from canarium.errors import CanariumError, ConfigError
 
@@ -33,7 +33,7 @@ def command(everything: bool, workspace: str | None, as_json: bool, config: str 
     from canarium.actions.proposals import Caller
     from canarium.evidence.intents import IntentRecord, list_intents, recover_intents, unsettled
 
-    assembly = _load(config)
+    assembly = load(config, scenarios=False)
     if workspace is not None:
         Caller.in_workspace(assembly.config, workspace)
     recover_intents(assembly.store)
@@ -63,7 +63,7 @@ def approve(intent_id: str, config: str | None) -> None:
     """Let a held call be made once, exactly as shown. A send is made now; exits 1 if it is not confirmed."""
     from canarium.actions.proposals import context_of
 
-    assembly = _load(config)
+    assembly = load(config, scenarios=False)
     row = assembly.dispatcher.approvals.approve(intent_id, _operator())
     click.echo(_describe(row))
     # Only a receipt can be kept for the agent, so a call with any other result waits for the agent to ask.
@@ -85,7 +85,7 @@ def approve(intent_id: str, config: str | None) -> None:
 @config_option
 def deny(intent_id: str, config: str | None) -> None:
     """Refuse a held call, or take back an approval that has not been used."""
-    _load(config).dispatcher.approvals.deny(intent_id, _operator())
+    load(config, scenarios=False).dispatcher.approvals.deny(intent_id, _operator())
     click.echo(f"Denied {intent_id}.")
 
 
@@ -97,15 +97,10 @@ def resolve(intent_id: str, happened: bool | None, config: str | None) -> None:
     """Settle a call whose outcome is unknown, once you have looked. Nothing is sent."""
     if happened is None:
         raise click.UsageError("Say what you found on the service, with --sent or --not-sent.")
-    row = _load(config).dispatcher.approvals.resolve(intent_id, _operator(), happened=happened)
+    row = load(config, scenarios=False).dispatcher.approvals.resolve(
+        intent_id, _operator(), happened=happened
+    )
     click.echo(f"Recorded {intent_id} as {row.status}.")
-
-
-def _load(path: str | None) -> "Assembly":
-    from canarium.config.document import load_config
-    from canarium.runner.assembly import Assembly
-
-    return click.get_current_context().with_resource(Assembly(load_config(path), for_agents=True))
 
 
 def _send(assembly: "Assembly", row: "IntentRow") -> None:

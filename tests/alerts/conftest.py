@@ -1,9 +1,11 @@
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from canarium.fakes.notices import NoticeReceiver
-from tests.support.pager import Pager
+from canarium.fakes.tracker import FakeTracker
+from tests.support.pager import Pager, command
 from tests.support.shelf import Shelf
 
 
@@ -15,6 +17,17 @@ def shelf():
 @pytest.fixture
 def canary(tmp_path, shelf, database_url):
     return shelf.harness(tmp_path)
+
+
+@pytest.fixture
+def tracker():
+    with FakeTracker() as tracker:
+        yield tracker
+
+
+@pytest.fixture
+def cli(canary):
+    return partial(command, canary.path)
 
 
 @pytest.fixture

@@ -1,20 +1,12 @@
 import json
-from functools import partial
 
 import pytest
 
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response
-from canarium.fakes.tracker import FakeTracker
 from canarium.runner.overdue import note_staleness
-from tests.support.pager import command, kinds
+from tests.support.pager import kinds
 from tests.support.trackers import SCENARIO, yaml_canary
-
-
-@pytest.fixture
-def tracker():
-    with FakeTracker() as tracker:
-        yield tracker
 
 
 @pytest.fixture
@@ -22,11 +14,6 @@ def canary(tmp_path, tracker, receiver):
     canary = yaml_canary(tmp_path, tracker.tool_table())
     canary.notify(receiver.apprise_url)
     return canary
-
-
-@pytest.fixture
-def cli(canary):
-    return partial(command, canary.path)
 
 
 def break_it(canary, tracker):

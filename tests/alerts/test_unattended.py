@@ -9,17 +9,10 @@ from functools import partial
 import pytest
 
 from canarium.fakes.faults import Fault
-from canarium.fakes.tracker import FakeTracker
 from tests.support.pager import command, kinds
 from tests.support.trackers import SCENARIO, yaml_canary
 
 RUN = ("run", "--direct")
-
-
-@pytest.fixture
-def tracker():
-    with FakeTracker() as tracker:
-        yield tracker
 
 
 @pytest.fixture
@@ -28,11 +21,6 @@ def canary(tmp_path, tracker, receiver):
     canary = yaml_canary(tmp_path, tracker.tool_table().replace(tracker.secret, "${file:token}"))
     canary.notify(receiver.apprise_url)
     return canary
-
-
-@pytest.fixture
-def cli(canary):
-    return partial(command, canary.path)
 
 
 def spoil(canary, name):
