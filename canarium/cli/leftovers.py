@@ -11,7 +11,13 @@ from canarium.cli.tables import print_table, printable, when
 
 if TYPE_CHECKING:
     from canarium.evidence.leftovers import LeftoverRecord
+    from canarium.evidence.unlisted import Unlisted
     from canarium.runner.assembly import Assembly
+
+_UNLISTED = (
+    "Describe such an item under `items`, and later sweeps remove those of earlier runs. If the step leaves nothing, "
+    "add `makes: nothing` and run `canarium sweep`. In a plugin, use `finders()` or `creates=False`."
+)
 
 
 @click.group("leftovers", invoke_without_command=True)
@@ -23,16 +29,24 @@ def command(profile: str | None, as_json: bool, config: str | None) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     from canarium.evidence.leftovers import leftovers_of_others
+    from canarium.evidence.unlisted import count_unlisted, tags_of
     from canarium.runner.leftovers import describe_leftovers
 
     assembly = load(config)
     with assembly.store.read() as session:
         leftovers, counts = describe_leftovers(assembly, session), leftovers_of_others(session)
+        unlisted = [group for group in count_unlisted(session) if profile in (None, group.target_profile)]
+        tags = [tags_of(session, group) for group in unlisted if as_json]
+        elsewhere = count_unlisted(session, of_others=True)
     leftovers = on_profile(assembly, leftovers, profile)
     others = [{"config": name, "scenario_id": s, "count": n} for (name, s), n in sorted(counts.items())]
     if as_json:
         own = [left.model_dump(mode="json") for left in leftovers]
-        click.echo(json.dumps({"leftovers": own, "other_configs": others}, indent=2))
+        kept = [
+            group.model_dump(mode="json", exclude={"owner", "key"}) | {"tags": its_tags}
+            for group, its_tags in zip(unlisted, tags, strict=True)
+        ]
+        click.echo(json.dumps({"leftovers": own, "unlisted": kept, "other_configs": others}, indent=2))
         sys.exit(1 if leftovers else 0)
     if leftovers:
         print_leftovers(leftovers)
@@ -42,20 +56,31 @@ def command(profile: str | None, as_json: bool, config: str | None) -> None:
             if others
             else "No leftover is open."
         )
+    print_unlisted(unlisted)
     for (name, scenario_id), count in sorted(counts.items()):
         mention_other_config(name, f"{count} open in this store, of {scenario_id}", "that scenario")
+    for group in elsewhere:
+        mention_other_config(
+            group.owner, f"unlisted items on record, of {group.scenario_id}", "that scenario"
+        )
     sys.exit(1 if leftovers else 0)
 
 
 @command.command("forget")
 @click.argument("name", metavar="ID|SCENARIO")
 @click.option("--profile", help="Only those on this profile.")
+@click.option("--unlisted", is_flag=True, help="Forget the scenario's unlisted items, and no open leftover.")
 @config_option
-def forget(name: str, profile: str | None, config: str | None) -> None:
+def forget(name: str, profile: str | None, unlisted: bool, config: str | None) -> None:
     """Close a leftover, or all of a scenario's, without proof. First remove the items by hand."""
     from canarium.runner.leftovers import forget_leftovers
+    from canarium.runner.unlisted import forget_unlisted
 
     profile = profile or click.get_current_context().parent.params["profile"]  # type: ignore[union-attr]
+    if unlisted:
+        for group in forget_unlisted(load(config), name, profile):
+            click.echo(f"Forgot what {group.step} of {name} on {group.target_profile} may have left.")
+        return
     for leftover_id in forget_leftovers(load(config), name, profile):
         click.echo(f"Forgot {leftover_id}. Canarium will not look for it again.")
 
@@ -86,6 +111,18 @@ def print_leftovers(leftovers: Sequence["LeftoverRecord"]) -> None:
             where = f", in {printable(place)}" if (place := left.container or left.account) else ""
             until = f", closes from {when(left.closes_at)}" if left.closes_at else ""
             click.echo(f"  {left.id}  {left.state:8}  since {when(left.created_at)}{where}{until}")
+
+
+def print_unlisted(groups: Sequence["Unlisted"]) -> None:
+    """On standard error, since a script reads each line of the output as an open leftover."""
+    for group in groups:
+        click.echo(
+            f"{group.scenario_id} on {group.target_profile}: {group.step} may have left something that no `find` "
+            f"listed. Runs on record: {group.runs}, since {when(group.since)}.",
+            err=True,
+        )
+    if groups:
+        click.echo(_UNLISTED, err=True)
 
 
 def _row(left: "LeftoverRecord") -> list[str]:

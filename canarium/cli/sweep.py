@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from canarium.cli.leftovers import on_profile, print_leftovers
+from canarium.cli.leftovers import on_profile, print_leftovers, print_unlisted
 from canarium.cli.logs import log_format_option
 from canarium.cli.options import config_option, profile_option, verbose_option
 from canarium.cli.tables import remark
@@ -20,6 +20,7 @@ def command(profile: str | None, verbose: bool, config: str | None) -> None:
     """
     from canarium.cli.progress import Lines
     from canarium.cli.unattended import load_or_tell
+    from canarium.evidence.unlisted import count_unlisted
     from canarium.runner.leftovers import list_leftovers
     from canarium.runner.signals import cancel_on_signals
     from canarium.runner.sweep import SweepOptions, sweep
@@ -39,6 +40,10 @@ def command(profile: str | None, verbose: bool, config: str | None) -> None:
     if swept.undelivered_notices:
         click.echo(
             f"Notices still undelivered: {swept.undelivered_notices}. `canarium notify list` says why."
+        )
+    with assembly.store.read() as session:
+        print_unlisted(
+            [group for group in count_unlisted(session) if profile in (None, group.target_profile)]
         )
     if still_open := [left for left in swept.still_open if profile in (None, left.target_profile)]:
         print_leftovers(still_open)

@@ -11,6 +11,7 @@ from canarium.drafting.operations import PARAMETER, Operation, Undraftable
 from canarium.drafting.recipes import Recipe, Request
 from canarium.drafting.schemas import Place, Schema
 from canarium.drafting.values import is_a_path
+from canarium.scenario_files.format import NOTHING
 from canarium.scenario_files.templates import variables
 
 
@@ -173,6 +174,8 @@ class Steps:
             keys["action"] = f"{self._id}.{purpose}"
         if purpose == "create" and self._main.parents:
             keys["makes"] = recipe.label
+        elif purpose == "update" and operation.method not in ("patch", "put"):
+            keys["makes"] = NOTHING
         keys["tool"] = self._tool
         if operation.method == "call":
             keys |= {"call": operation.target, "with": parts.get("body")}

@@ -36,6 +36,12 @@ def store_calls(session: Session, rows: Sequence[Audit]) -> None:
         session.connection().execute(_INSERT, [vars(row) | owner for row in rows])
 
 
+def drop_calls(session: Session, rows: Sequence[Audit]) -> None:
+    """Before they are stored again, after a commit whose answer never came."""
+    for row in rows:
+        session.exec(delete(AuditRow).filter_by(at=row.at, tag=row.tag, action_id=row.action_id))
+
+
 def record_call(store: Store, row: Audit) -> None:
     try:
         store.append(_TABLE, vars(row))

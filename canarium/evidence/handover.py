@@ -1,7 +1,7 @@
 """Hand a config's unfinished work from one store to the store that has taken its place.
 
-Open leftovers, dead runs, alarms, mutes and waiting notices move. Standings are copied, so that the next
-verdict is classified as it would have been. The history of runs, and agents' calls, stay where they are.
+Open leftovers, unlisted items, dead runs, alarms, mutes and waiting notices move. Standings are copied, so that
+the next verdict is classified as it would have been. The history of runs, and agents' calls, stay where they are.
 """
 
 from typing import TypeVar
@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from canarium.evidence.columns import Table
 from canarium.evidence.continuity import catch_up, knows_more
 from canarium.evidence.leases import is_at_work
-from canarium.evidence.leftover_tables import LeftoverRow
+from canarium.evidence.leftover_tables import LeftoverRow, UnlistedRow
 from canarium.evidence.mutes import active_mutes, add_mute
 from canarium.evidence.notice_tables import AlarmRow, DeliveryRow, MuteRow, NoticeRow, OpeningRow
 from canarium.evidence.store import Store, owner_of
@@ -23,7 +23,9 @@ RowT = TypeVar("RowT", bound=Table)
 def hand_over(old: Store, new: Store) -> bool:
     """False if there is nothing to hand over, or a process of this config is at work on the old store."""
     with old.read() as source, new.read() as target:
-        has_work = any(_has(source, table) for table in (LeftoverRow, NoticeRow, AlarmRow, MuteRow))
+        has_work = any(
+            _has(source, table) for table in (LeftoverRow, UnlistedRow, NoticeRow, AlarmRow, MuteRow)
+        )
         if not (has_work or unfinished_runs(source) or knows_more(source, target)):
             return False
     # The new store commits first, so a kill in between leaves the work in both, to be handed over again.
@@ -31,7 +33,7 @@ def hand_over(old: Store, new: Store) -> bool:
         if is_at_work(old, source):
             return False
         catch_up(source, target)
-        for leftover in (leftovers := _own(source, LeftoverRow)):
+        for leftover in (leftovers := [*_own(source, LeftoverRow), *_own(source, UnlistedRow)]):
             target.merge(leftover.twin())
         for opening in (openings := _own(source, OpeningRow)):
             target.merge(opening.twin(notice_id=0))

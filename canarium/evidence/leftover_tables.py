@@ -47,3 +47,28 @@ class SearchesRow(Table, table=True):
     scenario_id: str = Field(primary_key=True)
     target_profile: str = Field(primary_key=True)
     searches: dict[str, Any] = json_column(dict)
+
+
+class UnlistedRow(Owned, table=True):
+    """A run whose leftover has closed, although no search lists what one of its steps may have made."""
+
+    __tablename__ = "canarium_unlisted"
+    __table_args__ = (
+        Index(
+            "canarium_unlisted_by_step", "owner", "scenario_id", "target_profile", "key", "created_at", "step"
+        ),
+    )
+
+    tag: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    """By which the scenario knows the step again, after other steps have been edited."""
+    step: str
+    run_id: str
+    scenario_id: str
+    target_profile: str
+    account: str
+    container: str
+    target_digest: str
+    credentials: str
+    created_at: datetime = moment()
+    written_at: datetime = moment()

@@ -130,18 +130,14 @@ def leftovers_of_others(session: Session) -> Counter[tuple[str, str]]:
     return Counter((owner, scenario_id) for owner, scenario_id in session.exec(others))
 
 
-def save_leftover(session: Session, leftover: Leftover, *, is_new: bool) -> None:
+def save_leftover(session: Session, leftover: Leftover) -> None:
     # Not `notified`, which housekeeping sets without the lease.
     values = leftover.model_dump(exclude={"kinds", "notified"}) | {
         "state": leftover.state.value,
         "kinds": {k: t.model_dump(mode="json", exclude_defaults=True) for k, t in leftover.kinds.items()},
     }
-    if is_new:
-        # An earlier try may have been stored although its answer was lost.
-        session.connection().execute(_DELETE, {"key": leftover.tag})
+    if not session.connection().execute(_UPDATE, values | {"key": leftover.tag}).rowcount:
         session.connection().execute(_INSERT, values | {"owner": owner_of(session), "notified": False})
-    else:
-        session.connection().execute(_UPDATE, values | {"key": leftover.tag})
 
 
 def close_leftover(session: Session, tag: str) -> None:

@@ -42,6 +42,8 @@ class Trail(_Facts):
     acknowledged: int = 0
     refused: int = 0
     redirected: int = 0
+    writers: list[str] = Field(default_factory=list)
+    """The IDs of the descriptors that made those writes."""
     is_respelt: bool = False
     """The service has the tag in another case, in which the usual search may never show it."""
     sighted: list[str] = Field(default_factory=list)

@@ -129,4 +129,4 @@ def _reopen(proof: Proof, closed: ClosedTag, twins: dict[str, Look]) -> None:
     leftover = Leftover(
         **ours.model_dump() | earlier | {"kinds": kinds, "notes": {BOOKMARK: closed.bookmark}}
     )
-    proof.ledger.changes.append(partial(save_leftover, leftover=leftover, is_new=True))
+    proof.ledger.changes.append(partial(save_leftover, leftover=leftover))

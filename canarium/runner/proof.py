@@ -5,7 +5,7 @@ look: nothing  →  create  →  look: the item  →  delete  →  look: nothing
 
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -156,7 +156,7 @@ class Proof:
         if unproven:
             note_failure(self.ledger, unproven.failure)
         else:
-            self.ledger.close()
+            self.ledger.close(dict(self._unlisted()))
         return unproven
 
     def locate(self, run: Run) -> Target:
@@ -165,6 +165,13 @@ class Proof:
         self.credentials = _fingerprint(*sorted({*tools, *self._scenario.credentials(run)}))
         self.state.target = self._scenario.locate(run)
         return self.state.target
+
+    def _unlisted(self) -> Iterator[tuple[str, str]]:
+        """But for those that the scenario has been taught to account for since the run."""
+        for key, name in self._scenario_class.unlisted(self.leftover).items():
+            kinds = self._scenario_class.kinds_made_by(key, self.assembly.catalog.descriptors)
+            if kinds is None or not all(self.ledger.trail(kind).found for kind in kinds):
+                yield key, name
 
     def _clean_up(self, run: Run) -> None:
         scenario = self.new_scenario()

@@ -1,7 +1,7 @@
 """Settle dead runs, retry open leftovers and deliver pending notices."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -26,6 +26,7 @@ from canarium.evidence.runs import RunRecord
 from canarium.evidence.store import Store, StoreGap, patiently
 from canarium.evidence.trails import Searches
 from canarium.evidence.unfinished import unfinished_runs
+from canarium.evidence.unlisted import Unlisted
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
 from canarium.runner.holding import probe_store, report_store_trouble, settle_dead_runs
@@ -41,6 +42,7 @@ from canarium.runner.progress import Progress
 from canarium.runner.proof import Proof, note_failure
 from canarium.runner.trials import with_kept_steps
 from canarium.runner.turns import Turns
+from canarium.runner.unlisted import reopened, review_unlisted
 from canarium.scenarios.ledger import Ledger
 
 MAX_BACKOFF = timedelta(hours=1)
@@ -102,17 +104,18 @@ def _comes_back(store: Store, options: SweepOptions) -> bool:
 def _sweep_all(assembly: Assembly, options: SweepOptions, skip: Collection[Pair]) -> Swept:
     swept, store = Swept(), assembly.store
     recover_intents(store)
+    unlisted = review_unlisted(assembly)
     with store.read() as session:
         live = {lease.token for lease in live_leases(store, session)}
         dead = {run.pair for run in unfinished_runs(session) if run.lease_token not in live}
-        pairs = (dead | pairs_with_leftovers(session)) - set(skip)
+        pairs = (dead | pairs_with_leftovers(session) | unlisted.keys()) - set(skip)
 
     def sweep_pair(pair: Pair) -> None:
         if pair in dead:
             swept.settled += settle_dead_runs(assembly, *pair)
             deliver_notices(assembly.config, store)
         with suppress(Cancelled), with_kept_steps(assembly, pair[0]) as sweeper:
-            swept.closed += sweep_leftovers(sweeper, pair, options)
+            swept.closed += sweep_leftovers(sweeper, pair, options, unlisted.get(pair, ()))
 
     for job in side_by_side((partial(sweep_pair, pair) for pair in sorted(pairs)), "sweep"):
         job.result()
@@ -122,7 +125,9 @@ def _sweep_all(assembly: Assembly, options: SweepOptions, skip: Collection[Pair]
     return swept
 
 
-def sweep_leftovers(assembly: Assembly, pair: Pair, options: SweepOptions) -> list[LeftoverRecord]:
+def sweep_leftovers(
+    assembly: Assembly, pair: Pair, options: SweepOptions, unlisted: Sequence[Unlisted] = ()
+) -> list[LeftoverRecord]:
     """Try each of a scenario's leftovers once, and return those that closed.
 
     It has a lease of its own, so it never holds up a run.
@@ -130,12 +135,17 @@ def sweep_leftovers(assembly: Assembly, pair: Pair, options: SweepOptions) -> li
     closed: list[LeftoverRecord] = []
     if lease := acquire(assembly.store, sweep_lease_name(pair), "sweep"):
         with lease, suppress(LeaseLost):
-            _retry(assembly, lease, pair, options, closed)
+            _retry(assembly, lease, pair, options, unlisted, closed)
     return closed
 
 
 def _retry(
-    assembly: Assembly, lease: Lease, pair: Pair, options: SweepOptions, closed: list[LeftoverRecord]
+    assembly: Assembly,
+    lease: Lease,
+    pair: Pair,
+    options: SweepOptions,
+    unlisted: Sequence[Unlisted],
+    closed: list[LeftoverRecord],
 ) -> None:
     plan, timing = plan_for(assembly, pair), assembly.settings(*pair)
     with assembly.store.read() as session:
@@ -146,12 +156,15 @@ def _retry(
     due = [left for left in leftovers if not options.backs_off or _is_due(left, searches, timing.settle, now)]
     # An outage or the budget may end the sweep early, so those that have waited longest go first.
     due.sort(key=lambda left: (left.attempted_at or left.created_at, left.state is LeftoverState.POSSIBLE))
+    ledgers = [Ledger(lease, leftover, is_open=True) for leftover in due]
+    if not leftovers:  # So that a delete that is broken does not reopen them all.
+        ledgers = next(filter(None, (list(reopened(assembly, lease, g, searches)) for g in unlisted)), [])
     seconds = min(timing.cleanup_timeout, options.seconds or timing.cleanup_timeout)
     budget, turns = Deadline(seconds, options.cancellation, options.timer), Turns()
 
-    def attempt(leftover: Leftover) -> bool:
+    def attempt(ledger: Ledger) -> bool:
         """Whether the sweep should go on."""
-        ledger, unproven = Ledger(lease, leftover, is_open=True), None
+        unproven = None
         try:
             if plan and plan.scenario:
                 proof = Proof(
@@ -163,12 +176,16 @@ def _retry(
         finally:
             ledger.commit()
         if not ledger.is_open:
-            closed.extend(describe(assembly, [leftover]))
-        return budget.left > 0 and not (unproven and unproven.is_outage)
+            closed.extend(describe(assembly, [ledger.leftover]))
+        return budget.left > 0 and not (unproven and (unproven.is_outage or not leftovers))
 
-    turns.take(due, attempt)
+    turns.take(ledgers, attempt)
     if turns.begun:
-        counts = {"tried": turns.begun, "closed": len(closed), "open": len(leftovers) - len(closed)}
+        counts = {
+            "tried": turns.begun,
+            "closed": len(closed),
+            "open": (len(leftovers) or turns.begun) - len(closed),
+        }
         extra = {"event": "sweep", "scenario_id": pair[0], "target_profile": pair[1], **counts}
         log.info(
             "Swept %s on %s: %s leftovers tried, %s closed, %s open.", *pair, *counts.values(), extra=extra

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from canarium.config.yaml_values import Location
+from canarium.digests import digest
 from canarium.scenario_files.aiming import deletes
 from canarium.scenario_files.format import NOTHING, Definition, Removal, Step
 from canarium.scenario_files.templates import texts, variables
-from canarium.scenario_files.writes import kinds_made, outline, resemblance, sends_tag, words
+from canarium.scenario_files.writes import CHANGES, kinds_made, outline, resemblance, sends_tag, words
 
-REMEDY = f"Give it an entry of its own under `items`. If it goes by itself or with another, add `makes: {NOTHING}`."
+REMEDY = (
+    "Give it an entry under `items`, and name that in `makes`. "
+    f"If it leaves nothing of its own, add `makes: {NOTHING}`."
+)
 
 _UNTAGGED = (
     f"this step writes without ${{tag}}, so no `find` can tell what it made. Add it, or `makes: {NOTHING}`."
@@ -58,17 +63,29 @@ def unaccounted(definition: Definition) -> Iterator[tuple[Location, str]]:
     """The warnings of `canarium check`."""
     if definition.read_only or definition.is_declaration:
         return
-    extra = {id(each.step): each for each in extras(definition)}
-    for (_, place, step), kind in zip(definition.placed("exercise"), kinds_made(definition), strict=True):
-        found = extra.get(id(step))
-        if step.makes or (step.run and not (found and found.names_something_new)):
-            continue
-        if found and not sends_tag(step):
+    for (_, place, step), kinds in zip(definition.placed("exercise"), listed_kinds(definition), strict=True):
+        if kinds is None and sends_tag(step):
+            yield place, f"no `find` would list what this step may make. {REMEDY}"
+        elif kinds is None:
             yield place, _UNTAGGED
-        elif found:
-            yield place, f"this step and another may make different things, and `find` lists one. {REMEDY}"
-        elif kind is not None and _is_elsewhere(step, definition.kinds[kind]):
+        elif kinds and not step.makes and _is_elsewhere(step, definition.kinds[kinds[0]]):
             yield place, f"neither `find` nor `cleanup` goes where this step writes. {REMEDY}"
+
+
+def listed_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
+    """For each step of the exercise: the kind that lists its item, or no kind if it leaves none.
+
+    None if the file shows neither.
+    """
+    steps, made = definition.steps("exercise"), kinds_made(definition)
+    listed = {} if definition.read_only else _listed(definition, made)
+    for index, (step, kind) in enumerate(zip(steps, made, strict=True)):
+        if step.makes == NOTHING or step.only_reads or definition.read_only:
+            yield ()
+        elif kind is not None and (step.makes == kind or identity(step) == identity(listed[kind])):
+            yield (kind,)
+        else:
+            yield () if _only_changes(step, steps[:index], definition) else None
 
 
 def extras(definition: Definition) -> Iterator[Extra]:
@@ -77,12 +94,12 @@ def extras(definition: Definition) -> Iterator[Extra]:
     if definition.read_only or len(steps) < 2:
         return
     made = kinds_made(definition)
+    listed_by_kind = _listed(definition, made)
     for index, (step, kind) in enumerate(zip(steps, made, strict=True)):
         if kind is None or step.makes == kind or _goes_with_its_parent(step, definition.kinds[kind]):
             continue
         removal, later = definition.kinds[kind], steps[index + 1 :]
-        rivals = [other for other, same in zip(steps, made, strict=True) if same == kind]
-        listed = max(rivals, key=lambda other: _likelihood(other, removal))
+        listed = listed_by_kind[kind]
         if identity(step) != identity(listed) and not _DRY_RUN.search(str(step.request)):
             has_removal = _may_be_removed(step, listed, removal)
             is_doubtful = has_removal or _refers_to(step, steps[:index]) or _may_be_used_up(step, later)
@@ -95,6 +112,11 @@ def identity(step: Step) -> list[str]:
     """Where it writes, and under which names."""
     path = (step.path or "").partition("?")[0].strip("/")
     return [_mutation(step) or path or _verb(step), *sorted(tagged_texts(step))]
+
+
+def key_of(step: Step) -> str:
+    """It is stored. Editing other steps does not change it."""
+    return digest(*identity(step))
 
 
 def tagged_texts(step: Step) -> set[str]:
@@ -116,6 +138,26 @@ def writes_by_name(step: Step) -> bool:
 
 def _last_segment(step: Step) -> str:
     return (step.path or "").partition("?")[0].rstrip("/").rpartition("/")[2]
+
+
+def _listed(definition: Definition, made: Sequence[str | None]) -> dict[str, Step]:
+    """Of the steps that make each kind, the one whose item `find` lists."""
+    pairs = list(zip(definition.steps("exercise"), made, strict=True))
+    return {
+        kind: max((step for step, same in pairs if same == kind), key=partial(_likelihood, removal=removal))
+        for kind, removal in definition.kinds.items()
+        if kind in made
+    }
+
+
+def _only_changes(step: Step, earlier: Sequence[Step], definition: Definition) -> bool:
+    """By HTTP's own meaning, it edits or deletes what is there."""
+    names = {"tag", *(name for other in earlier for name in other.captures)}
+    is_aimed = not names.isdisjoint(variables([step.path, step.query]))
+    deleted = {outline(other) for _, _, other in definition.placed("cleanup") if other.method == "DELETE"}
+    is_replaced = outline(step) in deleted and not writes_by_name(step)
+    is_rewritten = any((other.method, other.path) == ("PUT", step.path) for other in earlier)
+    return step.method == "DELETE" or (is_aimed and (step.method in CHANGES or is_replaced or is_rewritten))
 
 
 def _likelihood(step: Step, removal: Removal) -> tuple[object, ...]:

@@ -109,11 +109,8 @@ class _Loader:
         made = dict(zip(exercise, kinds_made(definition), strict=True))
         previews = {bound.kind: bound for bound in _previews(definition, steps)}
         strays = tuple(strays_of(definition, steps))
-        for bound in (
-            *steps,
-            *previews.values(),
-            *(read for stray in strays for read in stray.own_reads),
-        ):
+        calls = (*steps, *previews.values(), *(read for stray in strays for read in stray.own_reads))
+        for bound in calls:
             step = bound.step
             writes = not definition.read_only and bound.phase in ("exercise", "cleanup")
             self.found.descriptors.append(
@@ -142,6 +139,7 @@ class _Loader:
             "revision": digest(json.dumps(written, sort_keys=True)),
             "definition": definition,
             "steps": steps,
+            "calls": tuple(bound.descriptor_id for bound in calls),
             "previews": previews,
             "strays": strays,
             "file": file,

@@ -18,7 +18,7 @@ from canarium.scenario_files.identity import is_keepable
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness, numbers_in, says_deleted
 from canarium.scenario_files.replies import matches, shown
 from canarium.scenario_files.templates import PLACEHOLDER, Values, variables
-from canarium.scenario_files.writes import is_credential, outline
+from canarium.scenario_files.writes import headers_for_a_read, is_credential, outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
@@ -62,11 +62,7 @@ def _address_of(delete: Step, later: set[str], listed: set[str]) -> dict[str, An
 
     pairs = "&".join(pair for pair in inline.split("&") if pair and is_kept(pair.partition("=")[0], pair))
     query = {key: value for key, value in (delete.query or {}).items() if is_kept(key, value)}
-    headers = {
-        key: value
-        for key, value in (delete.headers or {}).items()
-        if is_address(key, value) and not key.lower().startswith(("if-", "content-", "x-http-method"))
-    }
+    headers = {key: value for key, value in headers_for_a_read(delete).items() if is_address(key, value)}
     query["canarium"] = f"${{{_FRESH}}}"
     return {"get": f"{path}?{pairs}" if pairs else path, "query": query, "headers": headers}
 

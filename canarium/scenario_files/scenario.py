@@ -1,15 +1,17 @@
 """The `Scenario` that runs a definition's steps."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
+from canarium.actions.descriptors import HostActionDescriptor
 from canarium.config.document import Bindings
 from canarium.config.settings import ToolSettings
 from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
 from canarium.errors import AuthenticationFailed, Misconfigured, PermissionDenied, UnexpectedReply
-from canarium.scenario_files.accounting import unaccounted
+from canarium.evidence.leftovers import Leftover
+from canarium.scenario_files.accounting import key_of, listed_kinds, unaccounted
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.finder import StepFinder
 from canarium.scenario_files.fingerprints import credentials_of, public_digest
@@ -26,6 +28,7 @@ from canarium.scenarios.contract import Scenario, Target, public_address
 from canarium.scenarios.forms import holds_tag
 from canarium.scenarios.run import Run
 
+_UNLISTED = "unlisted "
 _COOKIE_LOST = (
     "The service refused it or gave an unexpected reply. A step with `within` lacks the cookies that earlier "
     "steps got, so if one of those signs in, move it to `login`."
@@ -35,6 +38,8 @@ _COOKIE_LOST = (
 class StepScenario(Scenario):
     definition: ClassVar[Definition]
     steps: ClassVar[tuple[BoundStep, ...]]
+    calls: ClassVar[tuple[str, ...]]
+    """The descriptors of its steps, and of the reads that Canarium adds."""
     previews: ClassVar[Mapping[str, BoundStep]]
     """For each kind of item that has one, a read of the address that cleanup deletes."""
     strays: ClassVar[tuple[Stray, ...]]
@@ -44,8 +49,20 @@ class StepScenario(Scenario):
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:
-        reads = (*cls.previews.values(), *(read for stray in cls.strays for read in stray.own_reads))
-        return tuple(bound.descriptor_id for bound in (*cls.steps, *reads))
+        return cls.calls
+
+    @classmethod
+    def unlisted(cls, leftover: Leftover) -> Mapping[str, str]:
+        notes = leftover.notes.items()
+        return {key.removeprefix(_UNLISTED): name for key, name in notes if key.startswith(_UNLISTED)}
+
+    @classmethod
+    def kinds_made_by(
+        cls, key: str, descriptors: Mapping[str, HostActionDescriptor]
+    ) -> Collection[str] | None:
+        steps = zip(cls.definition.steps("exercise"), listed_kinds(cls.definition), strict=True)
+        made = [kinds for step, kinds in steps if key_of(step) == key]
+        return {kind for kinds in made for kind in kinds or ()} if made and None not in made else None
 
     def problems(self) -> Iterable[tuple[str, str]]:
         unset = []
@@ -76,7 +93,9 @@ class StepScenario(Scenario):
         return Target(" ".join([digest(*account)] if account else users), " ".join(addresses))
 
     def exercise(self, run: Run) -> None:
-        for bound in self._phase("exercise"):
+        for bound, kinds in zip(self._phase("exercise"), listed_kinds(self.definition), strict=True):
+            if kinds is None:
+                run.remember(_UNLISTED + key_of(bound.step), bound.name)
             writer = next(
                 (stray for stray in self.strays if stray.write is bound and not stray.is_waived), bound
             )

@@ -10,13 +10,13 @@ from canarium.scenario_files.aiming import DELETES
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import is_configured, variables
-from canarium.scenario_files.writes import outline
+from canarium.scenario_files.writes import headers_for_a_read, outline
 
 ITEM_ID = "canarium_id"
 
 
 class Reads(NamedTuple):
-    """None of them needs a capture of the exercise, so a sweep can make them too."""
+    """A sweep can make them too, unless `verify` needs what the write captured."""
 
     item: BoundStep | None = None
     """A GET of its own address."""
@@ -28,7 +28,10 @@ class Reads(NamedTuple):
 def reads_of(extra: Extra, write: BoundStep, steps: Sequence[BoundStep]) -> Reads:
     known = {name for bound in steps if bound.phase in ("login", "locate") for name in bound.step.captures}
     is_known, step = partial(_needs_only, known), extra.step
-    verify = next((b for b in steps if b.step is extra.verified_by and is_known(b.step.written)), None)
+    others = {name for bound in steps if bound is not write for name in bound.step.captures}
+    own = set(step.captures) - others if extra.names_something_new else set()
+    asks = (b for b in steps if b.step is extra.verified_by and _needs_only(known | own, b.step.written))
+    verify = next(asks, None)
     path = _path(step)
     if step.makes or DELETES.search(outline(step)) or not is_known(path):
         return Reads(verify=verify)
@@ -38,11 +41,7 @@ def reads_of(extra: Extra, write: BoundStep, steps: Sequence[BoundStep]) -> Read
         for key, value in (step.query or {}).items()
         if variables(value) - {"tag"} and is_known(value)
     }
-    headers = {
-        key: value
-        for key, value in (step.headers or {}).items()
-        if is_known(value) and not key.lower().startswith(("if-", "content-", "x-http-method"))
-    }
+    headers = {key: value for key, value in headers_for_a_read(step).items() if is_known(value)}
 
     def get(name: str, place: str) -> BoundStep:
         read = Step.model_validate({"tool": step.tool, "get": place, "query": query, "headers": headers})

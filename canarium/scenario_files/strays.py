@@ -1,6 +1,7 @@
 """What an exercise makes besides the items that its file finds. Canarium cannot remove it, but does not pass over it.
 
-Where it can be read, that decides. Otherwise the file does, and only if it leaves no doubt.
+Where it can be read, that decides. Otherwise the file does, and only if it leaves no doubt. In doubt
+the run passes, and stays on record as unlisted.
 """
 
 from collections.abc import Iterator, Sequence
@@ -67,8 +68,8 @@ class Stray:
 
     @cached_property
     def key(self) -> str:
-        """Of its note, and of its trail once it has outlasted a cleanup. Editing other steps does not change it."""
-        return _PREFIX + digest(*accounting.identity(self.extra.step))
+        """Of its note, and of its trail once it has outlasted a cleanup."""
+        return _PREFIX + accounting.key_of(self.extra.step)
 
     @property
     def is_waived(self) -> bool:
@@ -97,6 +98,7 @@ class Stray:
                 note.is_owed = is_made and extra.stands_alone
                 note.save(run, self.key)
         run.state.memory[f"{self.key} IDs"] = self._possible_ids(values, heard)
+        run.state.memory[f"{self.key} captures"] = {name: values[name] for name in extra.step.captures}
         self._seek(run, note, values)
         return values
 
@@ -164,7 +166,9 @@ class Stray:
         return has_new_sign or (self.extra.has_removal and states_in(data) != note.states)
 
     def _fails_verify(self, run: Run, note: _Note, values: Values) -> bool:
-        if not (self.reads.verify and run.was_verified):
+        values = {**run.state.memory.get(f"{self.key} captures", {}), **values}
+        lost = set(self.extra.step.captures) - values.keys()
+        if not (self.reads.verify and run.was_verified) or lost & variables(self.reads.verify.step.written):
             return not note.is_owed
         try:
             self.reads.verify.perform(run, values)

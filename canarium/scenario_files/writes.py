@@ -12,7 +12,7 @@ CREDENTIAL = re.compile(
 )
 """The names that people give to what they sign in with."""
 
-_CHANGES = ("PATCH", "DELETE", "PROPPATCH", "MOVE", "LOCK", "UNLOCK")
+CHANGES = ("PATCH", "DELETE", "PROPPATCH", "MOVE", "LOCK", "UNLOCK")
 _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|token|session", re.IGNORECASE)
 _JOBS = {"task", "job", "operation"}
 _VERBS = {"create", "add", "new", "list", "get", "search", "find", "delete", "remove", "api"}
@@ -83,6 +83,16 @@ def outline(step: Step) -> str:
     return PLACEHOLDER.sub("{}", (step.path or "").partition("?")[0]).strip("/")
 
 
+def headers_for_a_read(write: Step) -> dict[str, object]:
+    """Its headers, without its conditions and those of its body."""
+    headers = (write.headers or {}).items()
+    return {
+        key: value
+        for key, value in headers
+        if not key.lower().startswith(("if-", "content-", "x-http-method"))
+    }
+
+
 def _place(step: Step) -> set[str]:
     return variables(step.path or "")
 
@@ -91,7 +101,7 @@ def _creating(steps: Sequence[Step]) -> Iterator[int]:
     parents, paths, has_created = set[str](), set[str | None](), False
     for index, step in enumerate(steps):
         is_change = has_created and (
-            step.method in _CHANGES
+            step.method in CHANGES
             # A part of an earlier item goes with that item.
             or bool(parents & _place(step))
             or (step.method == "PUT" and step.path in paths)

@@ -1,11 +1,13 @@
 """The contract that every scenario meets."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar
 
+from canarium.actions.descriptors import HostActionDescriptor
 from canarium.config.document import Config
 from canarium.config.settings import Settings
 from canarium.digests import digest
+from canarium.evidence.leftovers import Leftover
 from canarium.evidence.verdicts import EvidenceKind
 from canarium.scenarios.finding import Finder
 from canarium.scenarios.run import Run
@@ -96,6 +98,25 @@ class Scenario(Finder):
     def credentials(self, run: Run) -> Iterable[str]:
         """The secrets that it signs in with, besides those of its tools."""
         return ()
+
+    @classmethod
+    def unlisted(cls, leftover: Leftover) -> Mapping[str, str]:
+        """The names of the run's writes that may have made something which `find` does not list, each by a key."""
+        short = (t for t in leftover.kinds.values() if len(t.writers) > 1 and t.items_found < t.acknowledged)
+        return {" ".join(trail.writers): " or ".join(trail.writers) for trail in short}
+
+    @classmethod
+    def kinds_made_by(
+        cls, key: str, descriptors: Mapping[str, HostActionDescriptor]
+    ) -> Collection[str] | None:
+        """For a key of `unlisted`: the kinds that now list it, which is none if it leaves nothing.
+
+        None if it is still unlisted.
+        """
+        if not descriptors.keys() >= set(writers := key.split()):
+            return None
+        kinds = [descriptors[name].makes for name in writers if descriptors[name].creates]
+        return () if len(kinds) < 2 else kinds if len(set(kinds)) == len(kinds) else None
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:

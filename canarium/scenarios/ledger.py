@@ -1,17 +1,19 @@
 """Keeps a run's leftover on record: before each write, and through its cleanup."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from sqlmodel import Session
 
 from canarium.clients.deadline import Deadline
 from canarium.errors import ActionError, Effect, StoreError
-from canarium.evidence.audit import Audit, store_calls
+from canarium.evidence.audit import Audit, drop_calls, store_calls
 from canarium.evidence.leases import Lease
 from canarium.evidence.leftovers import Leftover, close_leftover, save_leftover
 from canarium.evidence.store import patiently
 from canarium.evidence.trails import Trail
+from canarium.evidence.unlisted import keep_unlisted
 
 Change = Callable[[Session], object]
 
@@ -31,28 +33,34 @@ class Ledger:
         self.changes: list[Change] = []
         """Other things to store with the next commit."""
         self._lease = lease
-        self._is_stored = self._may_be_stored = is_open
+        self._may_be_stored = is_open
+        self._offered: list[Audit] = []
+        """The calls of a commit that failed. It may have been stored although its answer was lost."""
 
     def trail(self, kind: str) -> Trail:
         if kind not in self.leftover.kinds:
             self.leftover.kinds[kind] = Trail()
         return self.leftover.kinds[kind]
 
-    def close(self) -> None:
+    def close(self, unlisted: Mapping[str, str]) -> None:
+        """The run stays on record for the steps in `unlisted`, whose items no search would show."""
         self.is_open = False
+        if unlisted:
+            self.changes.append(partial(keep_unlisted, leftover=self.leftover, steps=unlisted))
 
     def commit(self, *more: Change, release: bool = False) -> None:
         self._may_be_stored |= self.is_open
         with self._lease.write(release=release) as session:
             if self.is_open:
-                save_leftover(session, self.leftover, is_new=not self._is_stored)
+                save_leftover(session, self.leftover)
             elif self._may_be_stored:
                 close_leftover(session, self.leftover.tag)
+            drop_calls(session, self._offered)
+            self._offered = list(self.calls)
             store_calls(session, self.calls)
             for change in (*self.changes, *more):
                 change(session)
-        self._is_stored, self.calls[:], self.changes[:] = self.is_open, [], []
-        self._may_be_stored = self.is_open
+        self._may_be_stored, self._offered, self.calls[:], self.changes[:] = self.is_open, [], [], []
 
     def commit_if_possible(self, *more: Change) -> None:
         """For what can go ahead without the store. A lost lease still stops it."""

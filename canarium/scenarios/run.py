@@ -265,6 +265,8 @@ class Run:
             )
         if self.phase is Phase.EXERCISE:
             kind = state.kind(descriptor.makes) if descriptor.creates else None
+            if kind is not None and descriptor.id not in state.ledger.trail(kind).writers:
+                state.ledger.trail(kind).writers.append(descriptor.id)
             with state.ledger.writing(kind, self.deadline):
                 yield
             return

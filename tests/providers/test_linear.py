@@ -298,7 +298,7 @@ class TestBesideAHiddenTeam:
             (leftover,) = open_leftovers(session)
             found = {key: Found(removal=Removal.SENT) for key in leftover.kinds[""].found}
             leftover.notes, leftover.kinds = {}, {"": Trail(unanswered=2, found=found, search="")}
-            save_leftover(session, leftover, is_new=False)
+            save_leftover(session, leftover)
         self.hide_all(service)
         self.assert_stays_until_seen(canary, service)
 

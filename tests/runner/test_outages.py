@@ -14,6 +14,7 @@ from canarium.clients.deadline import Cancellation
 from canarium.errors import ProviderError, StoreError
 from canarium.evidence import leases, outbox
 from canarium.evidence import store as store_module
+from canarium.evidence.audit import list_audit
 from canarium.evidence.lease_tables import LeaseRow
 from canarium.runner.sweep import SweepOptions, sweep
 from tests.support.cables import Cable
@@ -235,3 +236,5 @@ def test_a_commit_that_is_stored_and_not_acknowledged_is_ridden_out(
     watched.sweep()
     assert ([run.outcome for run in watched.runs()], watched.leftovers()) == (["passed"] * 2, [])
     assert (shelf.log.count("put"), receiver.notices) == (2, [])
+    with watched.assembly() as assembly:
+        assert len(list_audit(assembly.store)) == len(shelf.log)

@@ -446,3 +446,24 @@ def test_a_fault_does_not_hide_one_that_should_go_with_the_item(canary, tracker,
     intercept(tracker, serve)
     harness = canary(exercise=[ISSUE, LABEL | {"json": {"name": "${tag}", "issue": "${id}"}}])
     assert (harness.run().outcome != "passed", is_on_record(harness)) == (True, True)
+
+
+@pytest.mark.parametrize(("cascades", "outcome"), [(True, "passed"), (False, "cleanup_failed")])
+def test_one_that_verify_reads_by_its_own_id_is_read_again(canary, tracker, cascades, outcome):
+    reminders = []
+
+    def serve(request):
+        if request.method == "DELETE" and cascades:
+            reminders.clear()
+        if request.path == "/reminder.create":
+            reminders.append(request.json())
+            return json_response({"id": "r1"})
+        if request.path == "/reminder.info":
+            return json_response(*reminders) if reminders else Response(404)
+        return None
+
+    intercept(tracker, serve)
+    remind = http(post="/reminder.create", json={"issue": "${id}", "text": "${tag}"}, capture={"r": "id"})
+    read = http(get="/reminder.info", query={"id": "${r}"}, expect={"text": "${tag}"})
+    harness = canary(exercise=[ISSUE, remind], verify=[example()["verify"], read])
+    assert (harness.run().outcome, is_on_record(harness)) == (outcome, not cascades)

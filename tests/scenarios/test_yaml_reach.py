@@ -264,19 +264,16 @@ def warnings(harness):
 @pytest.mark.parametrize(
     ("first", "second", "warning"),
     [
-        (
-            {"post": "/labels", "json": "${tag}"},
-            None,
-            "exercise[0]: this step and another may make different things",
-        ),
-        (None, {"post": "/labels", "json": "${tag}"}, "exercise[1]: this step and another"),
+        ({"post": "/labels", "json": "${tag}"}, None, "exercise[0]: no `find` would list"),
+        (None, {"post": "/labels", "json": "${tag}"}, "exercise[1]: no `find`"),
         ({"post": "/labels", "json": "fixed"}, None, "exercise[0]: this step writes without ${tag}"),
-        (None, {"post": "/issues/${id}/comments", "json": "${tag}"}, ""),
+        (None, {"post": "/issues/${id}/comments", "json": "${tag}"}, "exercise[1]: no `find`"),
         (None, {"patch": "/issues/${id}", "json": "x"}, ""),
-        (None, {"post": "/issues", "json": "${tag} again"}, "exercise[1]: this step and another"),
+        (None, {"post": "/issues", "json": "${tag} again"}, "exercise[1]: no `find`"),
         (None, {"post": "/issues", "json": {"title": "${tag}"}}, ""),
         (None, {"post": "/labels", "json": "${tag}", "makes": "nothing"}, ""),
-        ({"post": "/login"}, {"get": "/me"}, ""),
+        ({"post": "/login"}, None, "exercise[0]: this step writes without"),
+        (None, {"get": "/me"}, ""),
     ],
 )
 def test_check_warns_of_a_write_that_no_find_accounts_for(canary, first, second, warning):

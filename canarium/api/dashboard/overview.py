@@ -15,6 +15,7 @@ from canarium.api.dashboard.outages import failing, with_steps
 from canarium.api.dashboard.paging import paged
 from canarium.api.dashboard.visit import Visit
 from canarium.api.states import severity
+from canarium.evidence.unlisted import count_unlisted
 from canarium.reports.canaries import ScenarioReport
 from canarium.reports.capabilities import CapabilityResolver
 from canarium.reports.history import recent_marks
@@ -80,7 +81,9 @@ def incidents_page(visit: Visit, search: Search, number: int) -> Response:
 def leftovers_page(visit: Visit, number: int) -> Response:
     leftovers = visit.leftovers()
     groups = paged(group_leftovers(leftovers), number, LEFTOVER_GROUPS)
-    return visit.page("leftovers.html", total=len(leftovers), groups=groups)
+    with visit.assembly.store.read() as session:
+        unlisted = count_unlisted(session)
+    return visit.page("leftovers.html", total=len(leftovers), groups=groups, unlisted=unlisted)
 
 
 def _found(visit: Visit, entries: Sequence[ScenarioReport], search: Search) -> list[ScenarioReport]:
