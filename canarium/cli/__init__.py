@@ -84,7 +84,13 @@ def start_lightly() -> None:
     # Imports make some 200,000 objects that live to the end. By default the collector would search them for
     # garbage hundreds of times as they load, and again on the way out.
     gc.set_threshold(500_000)
-    gc.callbacks.append(lambda phase, counts: gc.set_threshold(50_000))  # From the first search on.
+    gc.callbacks.append(_collect_sooner)
     atexit.register(gc.freeze)
     # httpx loads its own command line, and with it Rich and Pygments, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+def _collect_sooner(phase: str, counts: object) -> None:
+    """From the first search on. It runs once, since Python would swallow a Ctrl-C that came while it runs."""
+    gc.set_threshold(50_000)
+    gc.callbacks.remove(_collect_sooner)
