@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 _UNLISTED = (
     "Describe such an item under `items`, and later sweeps remove those of earlier runs. If the step leaves nothing, "
-    "add `makes: nothing` and run `canarium sweep`. In a plugin, use `finders()` or `creates=False`."
+    "add `makes: nothing` and run `canarium sweep`. In a plugin, use `finders()` or `creates=False`. If the exercise, "
+    "its target or its account has changed since, remove them by hand and run `canarium leftovers forget --unlisted "
+    "SCENARIO`."
 )
 
 

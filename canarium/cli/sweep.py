@@ -36,7 +36,7 @@ def command(profile: str | None, verbose: bool, config: str | None) -> None:
     for run in swept.settled:
         click.echo(f"Settled a dead run of {run.scenario_id}: {remark(run) or run.outcome}.")
     for leftover in swept.closed:
-        click.echo(f"Closed leftover {leftover.id} of {leftover.scenario_id}: it is proven gone.")
+        click.echo(f"Closed leftover {leftover.id} of {leftover.scenario_id}.")
     if swept.undelivered_notices:
         click.echo(
             f"Notices still undelivered: {swept.undelivered_notices}. `canarium notify list` says why."

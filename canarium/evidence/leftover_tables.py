@@ -70,5 +70,6 @@ class UnlistedRow(Owned, table=True):
     container: str
     target_digest: str
     credentials: str
+    exercise_digest: str
     created_at: datetime = moment()
     written_at: datetime = moment()

@@ -42,8 +42,8 @@ class Trail(_Facts):
     acknowledged: int = 0
     refused: int = 0
     redirected: int = 0
-    writers: list[str] = Field(default_factory=list)
-    """The IDs of the descriptors that made those writes."""
+    writers: dict[str, int] = Field(default_factory=dict)
+    """By descriptor ID, how many of those writes differed in their arguments."""
     is_respelt: bool = False
     """The service has the tag in another case, in which the usual search may never show it."""
     sighted: list[str] = Field(default_factory=list)
@@ -90,6 +90,8 @@ class Control(_Facts):
     target: str
     run_started_at: datetime
     forms: list[str]
+    items: int = 1
+    """How many it showed."""
 
 
 class ClosedTag(_Facts):

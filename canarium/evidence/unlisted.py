@@ -1,6 +1,6 @@
 """The runs that may have left something which no search of their scenario lists."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
@@ -35,9 +35,7 @@ class Unlisted(BaseModel):
 def keep_unlisted(session: Session, leftover: Leftover, steps: Mapping[str, str]) -> None:
     """`steps` has each step's name, by its key."""
     facts = leftover.model_dump(include=_OF_THE_RUN) | {"owner": owner_of(session)}
-    drop_tag(
-        session, leftover.tag, steps
-    )  # An earlier try may have been stored although its answer was lost.
+    drop_tag(session, leftover.tag)  # An earlier try may have been stored although its answer was lost.
     session.connection().execute(
         insert(UnlistedRow), [facts | {"key": k, "step": s} for k, s in steps.items()]
     )
@@ -62,15 +60,15 @@ def tags_of(session: Session, group: Unlisted) -> list[str]:
     return list(session.exec(query.order_by(col(UnlistedRow.created_at))))
 
 
-def oldest_of(session: Session, group: Unlisted, target: str, before: datetime, limit: int) -> list[Leftover]:
-    """As leftovers of which nothing is known yet."""
-    query = select(UnlistedRow).filter_by(**_rows_of(session, group), target_digest=target)
+def oldest_of(session: Session, group: Unlisted, before: datetime, limit: int, **same: str) -> list[Leftover]:
+    """As leftovers of which nothing is known yet. `same` gives the values of further columns."""
+    query = select(UnlistedRow).filter_by(**_rows_of(session, group), **same)
     query = query.where(col(UnlistedRow.written_at) < before).order_by(col(UnlistedRow.created_at))
     return [Leftover.model_validate(row) for row in session.connection().execute(query.limit(limit))]
 
 
-def drop_tag(session: Session, tag: str, keys: Collection[str]) -> None:
-    session.connection().execute(delete(UnlistedRow).filter_by(tag=tag).where(col(UnlistedRow.key).in_(keys)))
+def drop_tag(session: Session, tag: str) -> None:
+    session.connection().execute(delete(UnlistedRow).filter_by(tag=tag))
 
 
 def drop_unlisted(session: Session, group: Unlisted) -> None:

@@ -22,6 +22,7 @@ from canarium.evidence.leftovers import (
     save_searches,
 )
 from canarium.evidence.unfinished import unfinished_runs
+from canarium.evidence.unlisted import count_unlisted
 from canarium.guard.masking import mask
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
@@ -136,7 +137,10 @@ def forget_leftovers(assembly: Assembly, name: str, profile: str | None = None) 
     known = [left for left in list_leftovers(assembly) if profile in (None, left.target_profile)]
     if not (chosen := [left for left in known if name in (left.id, left.scenario_id)]):
         names = {each for left in known for each in (left.id, left.scenario_id)}
-        raise ConfigError(f"There is no open leftover of or named {name!r}.{did_you_mean(name, names)}")
+        with assembly.store.read() as session:
+            is_unlisted = any(group.scenario_id == name for group in count_unlisted(session))
+        advice = " For its unlisted items, add `--unlisted`." if is_unlisted else did_you_mean(name, names)
+        raise ConfigError(f"There is no open leftover of or named {name!r}.{advice}")
     forgotten = []
     for pair in sorted({(left.scenario_id, left.target_profile) for left in chosen}):
         settle_dead_runs(assembly, *pair)

@@ -5,6 +5,7 @@ look: nothing  →  create  →  look: the item  →  delete  →  look: nothing
 
 import hashlib
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -48,8 +49,8 @@ from canarium.scenarios.run import Run, RunState
 
 _RETURNED_FALSE = "The scenario's cleanup returned False."
 _OTHER_KINDS = (
-    "The scenario no longer finds a kind of item that this run made. "
-    "Undo that edit, or remove the item by hand and run `canarium leftovers forget`."
+    "The scenario does not find every kind of item that this run made. "
+    "Add the missing kind to it, or remove the item by hand and run `canarium leftovers forget`."
 )
 
 
@@ -167,10 +168,11 @@ class Proof:
         return self.state.target
 
     def _unlisted(self) -> Iterator[tuple[str, str]]:
-        """But for those that the scenario has been taught to account for since the run."""
-        for key, name in self._scenario_class.unlisted(self.leftover).items():
-            kinds = self._scenario_class.kinds_made_by(key, self.assembly.catalog.descriptors)
-            if kinds is None or not all(self.ledger.trail(kind).found for kind in kinds):
+        """But for those whose items the searches have shown after all."""
+        found = Counter({kind: trail.items_found for kind, trail in self.leftover.kinds.items()})
+        for key, name in self._scenario.unlisted(self.leftover).items():
+            due = self._scenario.items_due(key, self.assembly.catalog.descriptors)
+            if due is None or not due <= found:
                 yield key, name
 
     def _clean_up(self, run: Run) -> None:
@@ -266,6 +268,7 @@ class Proof:
                 target=self.leftover.target_digest,
                 run_started_at=self.leftover.created_at,
                 forms=trail.forms,
+                items=trail.items_found,
             )
 
     def _require_working(self, run: Run, kind: str, finder: Finder, seen: Look) -> None:

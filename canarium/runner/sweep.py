@@ -157,14 +157,17 @@ def _retry(
     # An outage or the budget may end the sweep early, so those that have waited longest go first.
     due.sort(key=lambda left: (left.attempted_at or left.created_at, left.state is LeftoverState.POSSIBLE))
     ledgers = [Ledger(lease, leftover, is_open=True) for leftover in due]
-    if not leftovers:  # So that a delete that is broken does not reopen them all.
-        ledgers = next(filter(None, (list(reopened(assembly, lease, g, searches)) for g in unlisted)), [])
+    earlier = {}
+    # Not while an item exists, or a broken delete would open them all.
+    if all(left.state is LeftoverState.POSSIBLE for left in leftovers):
+        found = (ledger for group in unlisted for ledger in reopened(assembly, lease, group, searches))
+        earlier = {ledger.leftover.tag: ledger for ledger in found}
     seconds = min(timing.cleanup_timeout, options.seconds or timing.cleanup_timeout)
     budget, turns = Deadline(seconds, options.cancellation, options.timer), Turns()
 
     def attempt(ledger: Ledger) -> bool:
         """Whether the sweep should go on."""
-        unproven = None
+        unproven, is_earlier = None, ledger.leftover.tag in earlier
         try:
             if plan and plan.scenario:
                 proof = Proof(
@@ -174,18 +177,18 @@ def _retry(
             else:
                 note_failure(ledger, Misconfigured(_NO_PLAN))
         finally:
-            ledger.commit()
+            # A search that proved nothing leaves an unlisted run as it was.
+            if not (is_earlier and ledger.is_open and ledger.leftover.state is LeftoverState.POSSIBLE):
+                ledger.commit()
         if not ledger.is_open:
             closed.extend(describe(assembly, [ledger.leftover]))
-        return budget.left > 0 and not (unproven and (unproven.is_outage or not leftovers))
+        return budget.left > 0 and not (unproven and (unproven.is_outage or is_earlier))
 
-    turns.take(ledgers, attempt)
+    turns.take([*ledgers, *earlier.values()], attempt)
     if turns.begun:
-        counts = {
-            "tried": turns.begun,
-            "closed": len(closed),
-            "open": (len(leftovers) or turns.begun) - len(closed),
-        }
+        with assembly.store.read() as session:
+            still_open = sum(left.run_id not in busy for left in open_leftovers(session, pair))
+        counts = {"tried": turns.begun, "closed": len(closed), "open": still_open}
         extra = {"event": "sweep", "scenario_id": pair[0], "target_profile": pair[1], **counts}
         log.info(
             "Swept %s on %s: %s leftovers tried, %s closed, %s open.", *pair, *counts.values(), extra=extra

@@ -1,6 +1,8 @@
 """What becomes of the runs that may have left an unlisted item, once their scenario accounts for it."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -11,6 +13,7 @@ from canarium.evidence.trails import Searches, Trail
 from canarium.evidence.unlisted import Unlisted, count_unlisted, drop_tag, drop_unlisted, oldest_of
 from canarium.runner.assembly import Assembly
 from canarium.runner.leftovers import plan_for
+from canarium.scenarios.contract import Scenario
 from canarium.scenarios.ledger import Ledger
 
 AT_A_TIME = 100
@@ -23,31 +26,41 @@ def review_unlisted(assembly: Assembly) -> dict[Pair, list[Unlisted]]:
         groups = count_unlisted(session)
     listed: dict[Pair, list[Unlisted]] = {}
     for group in groups:
-        if kinds := _kinds_made(assembly, group):
+        scenario = _scenario_of(assembly, group)
+        if due := scenario and scenario.items_due(group.key, assembly.catalog.descriptors):
             listed.setdefault(group.pair, []).append(group)
-        elif kinds is not None:
+        elif due is not None:
             with assembly.store.write() as session:
                 drop_unlisted(session, group)
     return listed
 
 
 def reopened(assembly: Assembly, lease: Lease, group: Unlisted, searches: Searches) -> Iterator[Ledger]:
-    """Each run becomes an ordinary leftover with its ledger's first commit.
+    """The runs that an empty search could close, since a later one did the same and all its items were listed.
 
-    One that an empty search could not close yet would be overdue at once, so it waits.
+    Each becomes an ordinary leftover with its ledger's first commit.
     """
-    kinds = _kinds_made(assembly, group) or ()
-    controls = [searches.controls[kind] for kind in kinds if kind in searches.controls]
-    if not kinds or len(controls) < len(kinds):
+    scenario = _scenario_of(assembly, group)
+    due = scenario and scenario.items_due(group.key, assembly.catalog.descriptors)
+    shown = Counter({kind: control.items for kind, control in searches.controls.items()})
+    if not (scenario and due and due <= shown):
+        return
+    controls = [searches.controls[kind] for kind in due]
+    same = {"target_digest": controls[0].target, "exercise_digest": controls[0].exercise}
+    same |= {} if scenario.knows_its_account else {"credentials": controls[0].credentials}
+    if any(control.exercise != controls[0].exercise for control in controls):
         return
     settled = assembly.store.now() - timedelta(seconds=assembly.settings(*group.pair).settle)
     before = min(settled, *(control.run_started_at for control in controls))
     with assembly.store.read() as session:
-        leftovers = oldest_of(session, group, controls[0].target, before, AT_A_TIME)
+        leftovers = oldest_of(session, group, before, AT_A_TIME, **same)
     for leftover in leftovers:
-        leftover.kinds, leftover.exercised = {kind: Trail(acknowledged=1) for kind in kinds}, True
+        leftover.kinds, leftover.exercised = (
+            {kind: Trail(acknowledged=count) for kind, count in due.items()},
+            True,
+        )
         ledger = Ledger(lease, leftover, is_open=True)
-        ledger.changes.append(partial(drop_tag, tag=leftover.tag, keys=[group.key]))
+        ledger.changes.append(partial(drop_tag, tag=leftover.tag))
         yield ledger
 
 
@@ -63,10 +76,10 @@ def forget_unlisted(assembly: Assembly, scenario_id: str, profile: str | None) -
     return chosen
 
 
-def _kinds_made(assembly: Assembly, group: Unlisted) -> Collection[str] | None:
-    plan = plan_for(assembly, group.pair)
-    return (
-        plan.scenario.kinds_made_by(group.key, assembly.catalog.descriptors)
-        if plan and plan.scenario
-        else None
-    )
+def _scenario_of(assembly: Assembly, group: Unlisted) -> Scenario | None:
+    if (plan := plan_for(assembly, group.pair)) and plan.scenario:
+        with suppress(Exception):  # Its runs report a broken plugin, which must not stop the sweep of others.
+            scenario = plan.scenario(plan.settings, assembly.config)
+            scenario.finders()
+            return scenario
+    return None

@@ -73,14 +73,15 @@ def unaccounted(definition: Definition) -> Iterator[tuple[Location, str]]:
 
 
 def listed_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
-    """For each step of the exercise: the kind that lists its item, or no kind if it leaves none.
+    """For each step of the exercise: the kind that lists its item, or no kind if it adds none.
 
     None if the file shows neither.
     """
     steps, made = definition.steps("exercise"), kinds_made(definition)
     listed = {} if definition.read_only else _listed(definition, made)
     for index, (step, kind) in enumerate(zip(steps, made, strict=True)):
-        if step.makes == NOTHING or step.only_reads or definition.read_only:
+        is_repeat = kind is not None and not step.makes and step.sent in (s.sent for s in steps[:index])
+        if step.makes == NOTHING or step.only_reads or definition.read_only or is_repeat:
             yield ()
         elif kind is not None and (step.makes == kind or identity(step) == identity(listed[kind])):
             yield (kind,)
@@ -154,9 +155,11 @@ def _only_changes(step: Step, earlier: Sequence[Step], definition: Definition) -
     """By HTTP's own meaning, it edits or deletes what is there."""
     names = {"tag", *(name for other in earlier for name in other.captures)}
     is_aimed = not names.isdisjoint(variables([step.path, step.query]))
-    deleted = {outline(other) for _, _, other in definition.placed("cleanup") if other.method == "DELETE"}
-    is_replaced = outline(step) in deleted and not writes_by_name(step)
-    is_rewritten = any((other.method, other.path) == ("PUT", step.path) for other in earlier)
+    removals = (other for _, _, other in definition.placed("cleanup") if other.method == "DELETE")
+    deleted = {(other.tool, outline(other)) for other in removals}
+    is_replaced = (step.tool, outline(step)) in deleted and not writes_by_name(step)
+    address = step.tool, step.path, step.query
+    is_rewritten = any(o.method == "PUT" and (o.tool, o.path, o.query) == address for o in earlier)
     return step.method == "DELETE" or (is_aimed and (step.method in CHANGES or is_replaced or is_rewritten))
 
 
@@ -167,7 +170,14 @@ def _likelihood(step: Step, removal: Removal) -> tuple[object, ...]:
     matched = {name for name in names if any(text.endswith(name) for text in sought)}
     places = variables(step.path or "") & variables(find.path or "")
     likeness = len(words(step) & words(find)), resemblance(step, removal), len(places)
-    return step.makes != NOTHING, sends_tag(step), bool(matched - {_TAG}), *likeness, bool(matched)
+    return (
+        step.makes != NOTHING,
+        bool(step.makes),
+        sends_tag(step),
+        bool(matched - {_TAG}),
+        *likeness,
+        bool(matched),
+    )
 
 
 def _mutation(step: Step) -> str | None:

@@ -15,11 +15,14 @@ from canarium.scenarios.run import Run
 _INCIDENTAL = ("action", "within")
 
 
-def public_digest(run: Run, steps: Sequence[BoundStep], tools: Sequence[dict[str, Any]]) -> str:
+def public_digest(
+    run: Run, steps: Sequence[BoundStep], tools: Sequence[dict[str, Any]], *, only_sent: bool = False
+) -> str:
     """The same in every run, and after a credential is renewed."""
     parts: list[object] = [_public(tool | {"url": _url_parts(str(tool.get("url", "")))}) for tool in tools]
     for bound in steps:
-        written = _public({key: value for key, value in bound.step.written.items() if key not in _INCIDENTAL})
+        keys = bound.step.sent if only_sent else bound.step.written
+        written = _public({key: value for key, value in keys.items() if key not in _INCIDENTAL})
         used = variables(written)
         parts += [
             written,

@@ -176,6 +176,11 @@ class Step(_Part):
         return {key: value for key, value in self.written.items() if key in _SENT}
 
     @property
+    def sent(self) -> dict[str, Any]:
+        """The request, and where to."""
+        return {**self.request, "tool": self.tool}
+
+    @property
     def captures(self) -> list[str]:
         """The names that it gives to later steps."""
         return [*(self.capture or ()), *(self.capture_headers or ()), *(self.capture_cookies or ())]

@@ -1,6 +1,7 @@
 """The `Scenario` that runs a definition's steps."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -51,18 +52,18 @@ class StepScenario(Scenario):
     def descriptor_ids(cls) -> tuple[str, ...]:
         return cls.calls
 
-    @classmethod
-    def unlisted(cls, leftover: Leftover) -> Mapping[str, str]:
+    def unlisted(self, leftover: Leftover) -> Mapping[str, str]:
         notes = leftover.notes.items()
         return {key.removeprefix(_UNLISTED): name for key, name in notes if key.startswith(_UNLISTED)}
 
-    @classmethod
-    def kinds_made_by(
-        cls, key: str, descriptors: Mapping[str, HostActionDescriptor]
-    ) -> Collection[str] | None:
-        steps = zip(cls.definition.steps("exercise"), listed_kinds(cls.definition), strict=True)
-        made = [kinds for step, kinds in steps if key_of(step) == key]
-        return {kind for kinds in made for kind in kinds or ()} if made and None not in made else None
+    def items_due(self, key: str, descriptors: Mapping[str, HostActionDescriptor]) -> Counter[str] | None:
+        steps = list(zip(self.definition.steps("exercise"), listed_kinds(self.definition), strict=True))
+        if (own := {kinds for step, kinds in steps if key_of(step) == key}) == {()}:
+            return Counter()
+        # Which of the steps is the unlisted one may have been a wrong guess, so all must be accounted for.
+        if not own or any(kinds is None for _, kinds in steps):
+            return None
+        return Counter(kind for _, kinds in steps for kind in kinds or ())
 
     def problems(self) -> Iterable[tuple[str, str]]:
         unset = []
@@ -93,9 +94,11 @@ class StepScenario(Scenario):
         return Target(" ".join([digest(*account)] if account else users), " ".join(addresses))
 
     def exercise(self, run: Run) -> None:
+        made: set[str] = set()
         for bound, kinds in zip(self._phase("exercise"), listed_kinds(self.definition), strict=True):
-            if kinds is None:
+            if kinds is None or made.intersection(kinds):  # Its `find` has yet to show both.
                 run.remember(_UNLISTED + key_of(bound.step), bound.name)
+            made.update(kinds or ())
             writer = next(
                 (stray for stray in self.strays if stray.write is bound and not stray.is_waived), bound
             )
@@ -149,7 +152,7 @@ class StepScenario(Scenario):
         return not (self.knows_its_account or any("url" in tool for tool in self._tools("find")))
 
     def exercise_digest(self, run: Run) -> str:
-        return public_digest(run, self._phase("exercise"), self._tools("exercise"))
+        return public_digest(run, self._phase("exercise"), self._tools("exercise"), only_sent=True)
 
     def credentials(self, run: Run) -> Iterable[str]:
         return credentials_of(run, [*self._phase("login"), *self._phase("find")])

@@ -1,6 +1,8 @@
 """The contract that every scenario meets."""
 
-from collections.abc import Collection, Iterable, Mapping
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from canarium.actions.descriptors import HostActionDescriptor
@@ -99,24 +101,27 @@ class Scenario(Finder):
         """The secrets that it signs in with, besides those of its tools."""
         return ()
 
-    @classmethod
-    def unlisted(cls, leftover: Leftover) -> Mapping[str, str]:
+    def unlisted(self, leftover: Leftover) -> Mapping[str, str]:
         """The names of the run's writes that may have made something which `find` does not list, each by a key."""
-        short = (t for t in leftover.kinds.values() if len(t.writers) > 1 and t.items_found < t.acknowledged)
-        return {" ".join(trail.writers): " or ".join(trail.writers) for trail in short}
+        trails = leftover.kinds.values()
+        several = (trail for trail in trails if sum(trail.writers.values()) > 1)
+        short = [
+            name for trail in several if trail.items_found < trail.acknowledged for name in trail.writers
+        ]
+        writers = {name: count for trail in trails for name, count in trail.writers.items()}
+        return {json.dumps(writers): " or ".join(short)} if short else {}
 
-    @classmethod
-    def kinds_made_by(
-        cls, key: str, descriptors: Mapping[str, HostActionDescriptor]
-    ) -> Collection[str] | None:
-        """For a key of `unlisted`: the kinds that now list it, which is none if it leaves nothing.
+    def items_due(self, key: str, descriptors: Mapping[str, HostActionDescriptor]) -> Counter[str] | None:
+        """For a key of `unlisted`: how many items of each kind the searches must show, to account for that run.
 
-        None if it is still unlisted.
+        Empty if those writes are now said to leave nothing. None if the scenario does not tell.
         """
-        if not descriptors.keys() >= set(writers := key.split()):
+        writers, kinds, due = json.loads(key), tuple(self.finders()) or ("",), Counter[str]()
+        if not descriptors.keys() >= writers.keys():
             return None
-        kinds = [descriptors[name].makes for name in writers if descriptors[name].creates]
-        return () if len(kinds) < 2 else kinds if len(set(kinds)) == len(kinds) else None
+        for writer in (descriptors[name] for name in writers if descriptors[name].creates):
+            due[writer.makes if writer.makes in kinds else kinds[0]] += writers[writer.id]
+        return due if due.total() > 1 else Counter()
 
     @classmethod
     def descriptor_ids(cls) -> tuple[str, ...]:

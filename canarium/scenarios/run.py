@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Any, Self, TypeVar
 
 from canarium.actions.descriptors import Access, HostActionDescriptor
@@ -148,7 +149,7 @@ class Run:
                 descriptor_id,
                 arguments,
                 tool=state.tool,
-                around_write=self._writing,
+                around_write=partial(self._writing, arguments),
             )
         state.performed.update(descriptor.performs)
         self.calls += 1
@@ -257,7 +258,7 @@ class Run:
                 self.state.show(f"{self.phase}: {describe_call(step)}: {describe_answer(step)}")
 
     @contextmanager
-    def _writing(self, descriptor: HostActionDescriptor) -> Iterator[None]:
+    def _writing(self, arguments: object, descriptor: HostActionDescriptor) -> Iterator[None]:
         state = self.state
         if state.read_only or self.phase is Phase.VERIFY or self.forms is not None:
             raise DeniedByPolicy(
@@ -265,8 +266,10 @@ class Run:
             )
         if self.phase is Phase.EXERCISE:
             kind = state.kind(descriptor.makes) if descriptor.creates else None
-            if kind is not None and descriptor.id not in state.ledger.trail(kind).writers:
-                state.ledger.trail(kind).writers.append(descriptor.id)
+            if kind is not None:
+                sent = state.memory.setdefault(f"sent by {descriptor.id}", set())
+                sent.add(hash(repr(arguments)))
+                state.ledger.trail(kind).writers[descriptor.id] = len(sent)
             with state.ledger.writing(kind, self.deadline):
                 yield
             return

@@ -19,6 +19,7 @@ from tests.support.trackers import SCENARIO, example, intercept, save, yaml_cana
 
 ISSUE = example()["exercise"]
 REMINDER = {"tool": "tracker", "post": "/reminders", "json": {"issue": "${id}", "text": "${tag}"}}
+NO_REMOVAL = dict.fromkeys(["find", "cleanup", "absent"])
 ITEMS = {
     "issue": {phase: example()[phase] for phase in ("find", "cleanup")},
     "reminder": {
@@ -29,9 +30,7 @@ ITEMS = {
 
 
 def described(step=REMINDER):
-    return example(
-        exercise=[ISSUE, step | {"makes": "reminder"}], find=None, cleanup=None, absent=None, items=ITEMS
-    )
+    return example(exercise=[ISSUE, step | {"makes": "reminder"}], **NO_REMOVAL, items=ITEMS)
 
 
 @pytest.fixture
@@ -121,15 +120,103 @@ def test_once_it_is_described_sweeps_remove_what_every_run_left(canary, reminder
     assert reminders == [{"text": "a stranger's"}]
 
 
-def test_an_outage_loses_none_of_them(canary, tracker, reminders):
+def test_an_outage_loses_none_of_them_and_opens_nothing(canary, tracker, reminders):
     harness = canary(REMINDER)
     harness.run()
     save(harness.folder, described())
     harness.run()
     tracker.faults.add(Fault.OUTAGE)
-    assert len(sweep_later(harness).still_open) == 1
+    assert (sweep_later(harness).still_open, on_record(harness)) == ([], [("exercise[1]", 1)])
     tracker.faults.clear()
     assert (sweep_later(harness).still_open, reminders) == ([], [])
+
+
+def test_a_delete_that_is_broken_opens_one_of_them(canary, tracker, reminders):
+    harness = canary(REMINDER)
+    for _ in range(3):
+        harness.run()
+    save(harness.folder, described())
+    harness.run()
+    intercept(tracker, lambda r: json_response(reminders) if r.path == "/reminders" else None)
+    assert [len(sweep_later(harness).still_open) for _ in range(2)] == [1, 1]
+    assert on_record(harness) == [("exercise[1]", 2)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"query": {"draft": "yes"}}, {"json": ISSUE["json"] | {"draft": "yes"}}, {"headers": {"Draft": "yes"}}],
+)
+@pytest.mark.parametrize("says_so", [False, True])
+def test_a_second_item_that_seems_to_be_of_the_same_kind(tmp_path, tracker, change, says_so):
+    def keep_drafts_apart(request):
+        is_draft = "draft" in f"{request.query} {request.body} {list(request.headers)}".lower()
+        return json_response({"id": "d", "title": "d"}) if is_draft else None
+
+    intercept(tracker, keep_drafts_apart)
+    steps = [ISSUE, {"tool": "tracker", "post": "/issues", "json": ISSUE["json"]} | change]
+    scenario = example(exercise=steps)
+    if says_so:
+        scenario = described() | {"exercise": [step | {"makes": "issue"} for step in steps]}
+        scenario["items"] = {"issue": ITEMS["issue"]}
+    harness = yaml_canary(tmp_path, tracker.tool_table(), scenario)
+    assert [harness.run().outcome for _ in range(2)] == ["passed", "passed"]
+    sweep_later(harness)
+    assert on_record(harness) == [("exercise[1]", 2)]
+
+
+def test_two_of_a_kind_that_are_both_listed_are_not_kept(canary):
+    harness = canary(ISSUE | {"query": {"copy": "yes"}, "capture": {"other": "id"}})
+    assert (harness.run().outcome, on_record(harness)) == ("passed", [])
+
+
+@pytest.mark.parametrize("change", [{"tool": "other"}, {"query": {"shelf": "other"}}])
+def test_the_same_path_somewhere_else_is_another_item(tmp_path, tracker, reminders, change):
+    put = {"tool": "tracker", "put": "/reminders/${tag}", "json": {"text": "${tag}"}}
+    scenario = example(exercise=[ISSUE, put | {"makes": "reminder"}, put | change], **NO_REMOVAL, items=ITEMS)
+    tables = tracker.tool_table() + "\n" + tracker.tool_table().replace("tools.tracker", "tools.other")
+    harness = yaml_canary(tmp_path, tables, scenario)
+    assert (harness.run().outcome, on_record(harness)) == ("passed", [("exercise[2]", 1)])
+
+
+def test_saying_which_step_is_the_listed_one_loses_nothing(tmp_path, tracker, reminders):
+    lookalike = REMINDER | {"post": "/issues/all/reminders", "json": {"text": "${tag}"}}
+    issue = ISSUE | {"post": "/${var:place}", "json": ISSUE["json"]}
+    scenario = example(exercise=[lookalike, issue], vars={"place": "issues"})
+    harness = yaml_canary(tmp_path, tracker.tool_table(), scenario)
+    assert harness.run().outcome == "cleanup_failed"  # It is the issue that seems to be unlisted.
+    told = {"exercise": [lookalike, issue | {"makes": "issue"}], "items": {"issue": ITEMS["issue"]}}
+    save(tmp_path, example(**told, **NO_REMOVAL, vars={"place": "issues"}))
+    harness.run()
+    sweep_later(harness)
+    assert (on_record(harness), len(harness.leftovers())) == ([("exercise[0]", 1)], 1)
+    told = {"exercise": [lookalike | {"makes": "reminder"}, issue | {"makes": "issue"}], "items": ITEMS}
+    save(tmp_path, example(**told, **NO_REMOVAL, vars={"place": "issues"}))
+    harness.run()
+    sweep_later(harness), sweep_later(harness)
+    assert (on_record(harness), harness.leftovers(), reminders) == ([], [], [])
+
+
+def test_it_is_not_searched_for_where_later_runs_write(canary, reminders):
+    step = REMINDER | {"query": {"list": "${var:list}"}}
+    harness = canary(step, vars={"list": "old"})
+    harness.run()
+    reminders.clear()
+    save(harness.folder, described(step) | {"vars": {"list": "new"}})
+    harness.run()
+    assert (sweep_later(harness).closed, on_record(harness)) == ([], [("exercise[1]", 1)])
+
+
+def test_one_of_another_token_raises_no_alarm_and_holds_up_no_other(tmp_path, tracker, reminders):
+    def as_it_is_now(scenario):
+        return yaml_canary(tmp_path, tracker.tool_table(), scenario | {"locate": None})
+
+    as_it_is_now(example(exercise=[ISSUE, REMINDER])).run()
+    reminders.clear()
+    tracker.secret = "another-token-altogether"
+    as_it_is_now(example(exercise=[ISSUE, REMINDER])).run()
+    harness = as_it_is_now(described())
+    harness.run()
+    assert (sweep_later(harness).still_open, reminders, on_record(harness)) == ([], [], [("exercise[1]", 1)])
 
 
 def test_the_files_word_clears_the_record(canary):
@@ -201,7 +288,8 @@ def test_the_commands_show_it_and_forget_it(canary, reminders):
         assert done.exit_code == 0 and "exercise[1]" in done.output and "`makes: nothing`" in done.output
     (listed,) = json.loads(command(harness.path, "leftovers", "--json").output)["unlisted"]
     assert (listed["scenario_id"], listed["tags"]) == (SCENARIO, [reminders[0]["text"]])
-    assert command(harness.path, "leftovers", "forget", SCENARIO).exit_code != 0
+    refused = command(harness.path, "leftovers", "forget", SCENARIO)
+    assert refused.exit_code != 0 and "--unlisted" in refused.output
     assert command(harness.path, "leftovers", "forget", "--unlisted", SCENARIO).exit_code == 0
     assert command(harness.path, "leftovers").output == "No leftover is open.\n"
 
@@ -252,17 +340,40 @@ class Labels(Finder):
         run.call("shelf.item.peel", tag=item)
 
 
-def test_a_plugins_second_kind_is_removed_once_it_has_a_finder(tmp_path, database_url):
+@pytest.mark.parametrize("first_kind", ["item", ""])
+def test_a_plugins_second_kind_is_removed_once_it_has_a_finder(tmp_path, database_url, first_kind):
     shelf = LabelledShelf()
     harness = shelf.harness(tmp_path)
     harness.run()
     sweep_later(harness)
     assert (len(shelf.labels), on_record(harness)) == (1, [("shelf.item.put or shelf.item.stick", 1)])
     shelf.scenario.finders = lambda scenario: {"item": scenario, "label": Labels()}
-    shelf.descriptors[0] = replace(shelf.descriptors[0], makes="item")
+    shelf.descriptors[0] = replace(shelf.descriptors[0], makes=first_kind)
     shelf.descriptors[3] = replace(shelf.descriptors[3], makes="label")
     assert harness.run().outcome == "passed"
     assert (sweep_later(harness).still_open, shelf.labels, on_record(harness)) == ([], set(), [])
+
+
+@pytest.mark.parametrize(("second", "kept"), [("", []), (" copy", [("shelf.item.put", 2)])])
+def test_a_plugin_that_calls_one_action_twice(tmp_path, database_url, second, kept):
+    shelf = Shelf()
+    shelf.scenario.exercise = lambda _, run: [
+        run.call("shelf.item.put", tag=run.tag + s) for s in ("", second)
+    ]
+    harness = shelf.harness(tmp_path)
+    harness.run(), harness.run()
+    sweep_later(harness)
+    assert on_record(harness) == kept
+
+
+def test_a_plugin_that_stops_making_it_does_not_clear_the_record(tmp_path, database_url):
+    shelf = LabelledShelf()
+    harness = shelf.harness(tmp_path)
+    harness.run()
+    shelf.scenario.exercise = lambda _, run: run.call("shelf.item.put", tag=run.tag)
+    harness.run()
+    sweep_later(harness)
+    assert on_record(harness) == [("shelf.item.put or shelf.item.stick", 1)]
 
 
 def test_a_plugins_word_clears_the_record(tmp_path, database_url):

@@ -41,9 +41,11 @@ scenarios:
       - action: task.pause
         <<: *api
         post: /deployments/${to_pause}/pause_deployment
+        makes: nothing
       - action: task.resume
         <<: *api
         post: /deployments/${to_resume}/resume_deployment
+        makes: nothing
     verify:
       - <<: *api
         get: /deployments/${to_pause}

@@ -9,7 +9,16 @@ down_revision = "0006"
 
 def upgrade() -> None:
     whose = ("owner", "scenario_id", "target_profile")
-    texts = (*whose, "step", "run_id", "account", "container", "target_digest", "credentials")
+    texts = (
+        *whose,
+        "step",
+        "run_id",
+        "account",
+        "container",
+        "target_digest",
+        "credentials",
+        "exercise_digest",
+    )
     op.create_table(
         "canarium_unlisted",
         *(Column(name, String, primary_key=True) for name in ("tag", "key")),
