@@ -23,7 +23,12 @@ class Router:
         if profile is not None and self.notify.routes:
             labels = settings_of(self._config, subject, profile).labels
             traits |= {**labels, "profile": profile, "scenario": subject}
-        return [index for index, route in enumerate(self.notify.routes) if matches(route, traits)]
+        routes = list(enumerate(self.notify.routes))
+        matched = [index for index, route in routes if matches(route, traits)]
+        if matched or self.notify.urls or kind.topic is not NoticeKind.TROUBLE:
+            return matched
+        # Every team's canaries depend on Canarium, so someone must hear.
+        return [index for index, route in routes if "kind" not in route.match]
 
     def urls(self, kind: NoticeKind, subject: str, profile: str | None) -> frozenset[str]:
         if (key := (kind, subject, profile)) not in self._known:

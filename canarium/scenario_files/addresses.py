@@ -23,7 +23,7 @@ from canarium.errors import (
 )
 from canarium.evidence.trails import Removal
 from canarium.scenario_files.exchanges import Exchange
-from canarium.scenario_files.likeness import says_deleting
+from canarium.scenario_files.likeness import is_an_item, says_deleted, says_deleting, says_not_deleted
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values
@@ -165,10 +165,21 @@ class Address:
             denials.get(f"unused {self.kind}"),
         )
 
-    def is_being_deleted(self, run: Run, data: Any) -> bool:
-        """After a 202, that state is no soft delete."""
+    def is_no_soft_delete(self, run: Run, data: Any, as_it_was: str) -> bool:
+        """Whether the item is still there, however it has changed."""
         removals = {found.removal for found in run.state.ledger.trail(self.kind).found.values()}
-        return Removal.ACCEPTED in removals and says_deleting(data)
+        if Removal.ACCEPTED in removals and says_deleting(data):
+            return True
+        if removals <= {Removal.NONE} or not is_an_item(data, run.tag):
+            return False
+        denials = run.state.denials
+        is_outright = denials.get(f"deleted {self.kind}") == _NOT_FOUND and f"soft {self.kind}" not in denials
+        return says_not_deleted(data, as_it_was) or (is_outright and not says_deleted(data))
+
+    def note_soft_delete(self, run: Run, data: Any) -> None:
+        """So that a 404, as after a purge, does not make it a service that deletes outright."""
+        if is_an_item(data, run.tag) and not says_deleted(data):
+            run.state.denials[f"soft {self.kind}"] = "yes"
 
     def unused(self, values: Values) -> Values:
         """The same address but for the item's own ID, which keeps its form so that the service looks it up."""
@@ -184,6 +195,15 @@ class Address:
         folder, slash, last = text.rpartition("/")
         other = text.replace(tag, unused_tag(tag)) if tag in text else folder + slash + _far_from(last)
         return {**values, name: int(other) if type(values[name]) is int else other}
+
+
+def note_cleanup(run: Run, kind: str, cleanup: str) -> None:
+    """What followed other deletes says nothing of those of this `cleanup`, which is a digest."""
+    denials = run.state.denials
+    if denials.get(f"cleanup {kind}", cleanup) != cleanup:
+        denials.pop(f"deleted {kind}", None)
+        denials.pop(f"soft {kind}", None)
+    denials[f"cleanup {kind}"] = cleanup
 
 
 def unused_tag(tag: str) -> str:

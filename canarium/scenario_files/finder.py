@@ -8,6 +8,7 @@ from canarium.digests import digest
 from canarium.errors import ActionError, TargetChanged, UnexpectedReply
 from canarium.evidence.verdicts import Phase
 from canarium.scenario_files import identity
+from canarium.scenario_files.addresses import note_cleanup
 from canarium.scenario_files.aiming import deletes, names_a_relation, own_id
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
@@ -123,6 +124,7 @@ class StepFinder(Finder):
     def _prepare_proof(self, run: Run, item: Item) -> None:
         """What the read after the delete is compared with can only be learnt while the item is there."""
         kind = self.kind
+        note_cleanup(run, kind.name, public_digest(run, kind.cleanup, self._tools, only_sent=True))
         if kind.witness:
             run.state.memory[f"address {item.id}"] = {
                 n: item.data[n] for n in sorted(kind.witness.address.ids)

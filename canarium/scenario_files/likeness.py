@@ -7,6 +7,7 @@ from typing import Any
 
 from canarium.digests import digest
 from canarium.scenario_files.replies import scalars, shown
+from canarium.scenarios.forms import NOT_FOUND, holds_tag
 
 ANY_LIKENESS = "any"
 """The item has been read, and may have been edited since."""
@@ -20,12 +21,31 @@ _VARYING = re.compile(r"\S*\d\S*")
 _DELETED = re.compile(r"deleted|removed|archived|trashed|destroyed|discarded|cancell?ed|delete_?time", re.I)
 _LIVE = re.compile(r"(is_?)?(active|enabled|visible)", re.I)
 _GOING = re.compile(r"deleting|removing|destroying|purging|terminating|delete_in_progress", re.I)
+_FAILED = re.compile(r"fail|error", re.I)
+_DELETING = re.compile(r"delet|remov|destroy|purg|terminat", re.I)
+_REMARK = re.compile(r"err|message|msg|detail|reason", re.I)
+_HAS_FAILED = "!"
 _EARLIEST_TIME = 10**9
 
 
 def likeness(data: Any, tag: str) -> str:
     """A digest of what a soft delete would change. Times, counters and request IDs change by themselves."""
-    return digest(json.dumps(sorted(_steady(data, tag))))
+    return digest(json.dumps(sorted(_steady(data, tag)))) + _HAS_FAILED * any(_failures(data))
+
+
+def is_an_item(data: Any, tag: str) -> bool:
+    """And not an error that quotes the tag."""
+    remarks, others = list[Any](), list[Any]()
+    for path, value in _fields(data):
+        (remarks if not path or _REMARK.search(path) else others).append(value)
+    return holds_tag(shown(others), tag) and not NOT_FOUND.search(shown(remarks))
+
+
+def says_not_deleted(data: Any, as_it_was: str) -> bool:
+    """Its delete has failed, or it has gone into a state of failure without a word of being deleted."""
+    failures = list(_failures(data))
+    is_new = bool(failures) and not as_it_was.endswith(_HAS_FAILED)
+    return any(map(_DELETING.search, failures)) or (is_new and not says_deleted(data))
 
 
 def numbers_in(data: Any) -> str:
@@ -58,6 +78,13 @@ def states_in(data: Any) -> str:
 
 def says_deleting(data: Any) -> bool:
     return any(isinstance(value, str) and _GOING.fullmatch(value) for value in scalars(data))
+
+
+def _failures(data: Any) -> Iterator[str]:
+    for path, value in _fields(data):
+        key = path.rpartition(".")[2]
+        if value and _STATE_KEY.search(key) and _FAILED.search(said := f"{key}={str(value)[:40]}"):
+            yield said
 
 
 def _steady(data: Any, tag: str) -> Iterator[str]:

@@ -108,18 +108,22 @@ class Preview:
         if first.error:
             return bool(as_it_was and says_not_found(first.error)) or None
         if not self._shows(run, values, first.data):
+            self.address.note_soft_delete(run, first.data)
             return None
         # Our own read before the delete may have put the item in a cache. Some servers refuse the added query.
         second = self.address.ask(run, {**values, _FRESH: secrets.token_hex(4)}, is_extra=True)
         if second.error and says_not_found(second.error):
             return True
         last = first if second.error else second
-        before, then, now = as_it_was.partition(" ")[2], numbers_in(first.data), numbers_in(last.data)
-        is_counting = before != then != now
-        is_marked = before not in ("", now) and not (
-            is_counting or self.address.is_being_deleted(run, last.data)
+        (looks, _, before), then, now = (
+            as_it_was.partition(" "),
+            numbers_in(first.data),
+            numbers_in(last.data),
         )
+        is_counting, is_kept = before != then != now, self.address.is_no_soft_delete(run, last.data, looks)
+        is_marked = before not in ("", now) and not (is_counting or is_kept)
         if is_marked or not self._shows(run, values, last.data):
+            self.address.note_soft_delete(run, last.data)
             return None
         if self._repeats_any_name(run, {**values, _FRESH: []}, last):
             return None
@@ -135,7 +139,7 @@ class Preview:
         as_it_was = (run.recall(self._key(values)) or ANY_LIKENESS).partition(" ")[0]
         if as_it_was == ANY_LIKENESS and holds_tag(shown(data), run.tag) and not says_deleted(data):
             return True
-        return likeness(data, run.tag) == as_it_was or self.address.is_being_deleted(run, data)
+        return likeness(data, run.tag) == as_it_was or self.address.is_no_soft_delete(run, data, as_it_was)
 
     def _repeats_any_name(self, run: Run, values: Values, answer: Answer) -> bool:
         names = {"tag", *self.address.ids} & variables(self.address.bound.step.request)

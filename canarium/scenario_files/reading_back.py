@@ -45,7 +45,7 @@ class Reader:
                 raise answer.error
             return Presence.GONE if says_not_found(answer.error) else Presence.WITHHELD
         data = answer.data
-        if likeness(data, run.tag) == as_it_was or self.address.is_being_deleted(run, data):
+        if likeness(data, run.tag) == as_it_was or self.address.is_no_soft_delete(run, data, as_it_was or ""):
             return Presence.THERE
         if answer.manner:
             if CANNOT_ANSWER.search(shown(data)):
@@ -53,9 +53,13 @@ class Reader:
                     "A read of the item by its ID got an error message.", detail=shown(data)
                 )
             return Presence.WITHHELD
-        if holds_tag(shown(data), run.tag):
-            return Presence.THERE if as_it_was in (None, ANY_LIKENESS) else Presence.EDITED
-        return Presence.CHANGED
+        if not holds_tag(shown(data), run.tag):
+            return Presence.CHANGED
+        if as_it_was in (None, ANY_LIKENESS):
+            return Presence.THERE
+        if is_proof:
+            self.address.note_soft_delete(run, data)
+        return Presence.EDITED
 
 
 def reader_of(

@@ -86,3 +86,11 @@ def test_a_mistake_in_a_route_is_named(tmp_path, shelf, table, says):
     with pytest.raises(ConfigError, match=says) as refusal, canary.assembly() as assembly:
         assembly.check()
     assert "marked-token" not in str(refusal.value)
+
+
+def test_trouble_that_has_nowhere_else_to_go_takes_every_route_that_names_no_kind(pager, new_receiver):
+    team, pages = new_receiver(), new_receiver()
+    pager.configure(tables=route('{team = "payments"}', team) + route('{kind = "regression"}', pages) + TEAMS)
+    report_trouble(pager.config, pager.store, "store", "It is down.")
+    pager.deliver()
+    assert (kinds(team), kinds(pages)) == (["trouble"], [])

@@ -243,10 +243,11 @@ def soft_deleting(tracker, mark, status=204, otherwise=lambda request: None):
         if answer := otherwise(request):
             return answer
         if request.method == "DELETE":
-            tracker.issues["1"] |= mark
+            tracker.issues[request.path.split("/")[-1]] |= mark
             return Response(status)
         return NOTHING if is_listing(request) and sent(tracker, "DELETE") else None
 
+    tracker.requests.clear()
     intercept(tracker, serve)
 
 
@@ -399,3 +400,76 @@ def test_a_first_refusal_is_no_longer_believed_once_the_service_has_said_not_fou
         assert harness.run().outcome == "passed"
     hide(tracker, refuse)
     stays_on_record(harness, tracker)
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        {"state": "delete_failed"},
+        {"status": "DELETE_FAILED"},
+        {"status": "error_deleting"},
+        {"provisioningState": "Failed"},
+        {"status": "error"},
+        {"deletionError": "It is in use."},
+        {"state": "FailedToRemove", "deleted_at": "noon"},
+    ],
+)
+@either_verify
+def test_an_item_that_says_that_its_delete_failed(canary, tracker, verify, mark):
+    soft_deleting(tracker, mark)
+    stays_on_record(canary(verify=verify), tracker)
+
+
+@pytest.mark.parametrize("mark", [{"state": "locked"}, {"note": "Kept for review."}, {"state": 7}])
+@either_verify
+def test_an_edit_is_no_soft_delete_on_a_service_that_deletes_outright(canary, tracker, verify, mark):
+    harness = canary(verify=verify)
+    assert harness.run().outcome == "passed"
+    soft_deleting(tracker, mark)
+    stays_on_record(harness, tracker)
+
+
+@either_verify
+def test_such_a_service_may_still_say_in_words_that_it_is_deleted(canary, tracker, verify):
+    harness = canary(verify=verify)
+    assert harness.run().outcome == "passed"
+    soft_deleting(tracker, {"state": "deleted"})
+    assert harness.run().outcome == "passed"
+
+
+@either_verify
+def test_a_new_cleanup_may_be_a_soft_delete(canary, tracker, verify):
+    assert canary(verify=verify).run().outcome == "passed"
+    soft_deleting(tracker, {"state": "closed"})
+    assert canary(verify=verify, cleanup={"query": {"keep": "yes"}}).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("mark", [{"deleted_at": "noon"}, {"hidden": True}])
+@either_verify
+def test_an_item_that_had_failed_before_may_be_soft_deleted(canary, tracker, verify, mark):
+    soft_deleting(tracker, mark)
+    exercise = {"json": {"title": "${tag}", "state": "failed"}}
+    assert canary(verify=verify, exercise=exercise).run().outcome == "passed"
+
+
+@either_verify
+def test_one_404_does_not_turn_a_soft_delete_into_a_fault(canary, tracker, verify):
+    harness = canary(verify=verify)
+    for is_purged in (False, True, False):
+        soft_deleting(tracker, {"state": "closed"})
+        if is_purged:
+            intercept(tracker, lambda request: None)
+        assert harness.run().outcome == "passed"
+
+
+@pytest.mark.parametrize("more", [{"message": "Cannot get {}."}, {"message": "Not found", "name": "{}"}])
+@either_verify
+def test_an_error_that_quotes_the_tag_is_no_item(canary, tracker, verify, more):
+    def deny(request):
+        if is_by_id(request) and sent(tracker, "DELETE"):
+            tag = sent(tracker, "POST")[0].json()["title"]
+            return json_response({"status": "error"} | {key: text.format(tag) for key, text in more.items()})
+        return None
+
+    intercept(tracker, deny)
+    assert canary(verify=verify).run().outcome == "passed"

@@ -13,6 +13,7 @@ from canarium.evidence.unlisted import count_unlisted
 from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
 from canarium.runner import unlisted
+from tests.support.api import api_of
 from tests.support.pager import command
 from tests.support.shelf import Shelf
 from tests.support.trackers import SCENARIO, example, intercept, save, yaml_canary
@@ -292,6 +293,27 @@ def test_the_commands_show_it_and_forget_it(canary, reminders):
     assert refused.exit_code != 0 and "--unlisted" in refused.output
     assert command(harness.path, "leftovers", "forget", "--unlisted", SCENARIO).exit_code == 0
     assert command(harness.path, "leftovers").output == "No leftover is open.\n"
+
+
+def test_the_dashboard_shows_it(canary):
+    harness = canary(REMINDER)
+    with api_of(harness) as api:
+        assert "exercise[1]" not in api.get("/leftovers").text
+        harness.run()
+        assert (
+            f"<code>exercise[1]</code> of {SCENARIO} on test: 1 run on record" in api.get("/leftovers").text
+        )
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_it_moves_to_the_store_that_takes_over(canary, database_url, monkeypatch):
+    monkeypatch.delenv("CANARIUM_DATABASE_URL", raising=False)
+    harness = canary(REMINDER)
+    harness.run()
+    monkeypatch.setenv("CANARIUM_DATABASE_URL", database_url)
+    assert on_record(harness) == [("exercise[1]", 1)]
+    monkeypatch.delenv("CANARIUM_DATABASE_URL")
+    assert on_record(harness) == []
 
 
 def test_a_renamed_config_does_not_hide_it(canary):
