@@ -116,8 +116,8 @@ class Searches(_Facts):
     denials: dict[str, str] = Field(default_factory=dict)
     """By kind, the failure with which a read by ID says "none". Empty if it says so plainly, as with a 404.
 
-    Under "unused KIND" and "deleted KIND", the manner of its answer for such an ID. "soft KIND" is there once a
-    delete has only changed an item, and "cleanup KIND" is a digest of the steps that those deletes were made with.
+    Under "unused KIND" and "deleted KIND", the manner of its answer for such an ID. "soft KIND" has digests of the
+    states that a delete first put an item in, and "cleanup KIND" is a digest of the steps that made those deletes.
     """
     steady_target: str = ""
     """A target that `locate` gave twice in a row."""

@@ -40,6 +40,10 @@ UNKNOWN_ACCOUNT = (
     "The item is no longer listed, though no delete succeeded, and nothing shows that the program is signed in to the "
     f"same account. Sign in as before and run `canarium sweep`, or {_BY_HAND}. A `locate` step avoids this."
 )
+CUT_OFF = (
+    "`find` goes through a parent that has been deleted, so it cannot show whether this item outlived it. "
+    f"Make `find` ask for the tag alone and run `canarium sweep`, or {_BY_HAND}."
+)
 ONLY_UNSEEN = (SETTLING, UNPROVEN, STOPPED)
 """Whatever was seen has been removed. What is in question is an item that never showed."""
 
@@ -55,6 +59,8 @@ class EmptyLook:
     """A read by the ID that verify used says that there is no such item."""
     may_be_elsewhere: bool = False
     """Nothing shows whose account this is, and someone has had cause and time to change it."""
+    is_cut_off: bool = False
+    """The search ended at a parent that was deleted."""
 
 
 def settles_at(leftover: Leftover, settle: float) -> datetime:
@@ -95,6 +101,8 @@ def why_open(
         return TargetChanged(UNKNOWN_ACCOUNT)
     if trail.found and not (has_shown_ours or trail.is_emptied):
         return TargetChanged(EDITED)
+    if look.is_cut_off and _may_have_made(trail) and not look.is_confirmed:
+        return NotProvenGone(CUT_OFF)
     # An item that verify found as it was sent is one that a working search would list, had nobody removed it.
     would_be_listed = (leftover.verified or look.is_confirmed) and not (look.hides_tag or trail.is_respelt)
     if is_blind and not (is_settled and has_shown_later and would_be_listed):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import dropwhile
 
 from cachetools.func import lru_cache
 
@@ -29,7 +30,7 @@ from canarium.errors import (
     TimedOut,
     Unreachable,
 )
-from canarium.evidence.trails import ClosedTag, Control, Searches
+from canarium.evidence.trails import ClosedTag, Control, Removal, Searches
 from canarium.evidence.verdicts import EvidenceKind, Phase
 from canarium.runner import closing
 from canarium.runner.assembly import Assembly
@@ -186,7 +187,7 @@ class Proof:
                 raise NotProvenGone(_RETURNED_FALSE)
             if not self._has_searched:
                 judge_cleanup(run, scenario, self.ledger.trail(""), is_sweep=self._is_sweep)
-                self._empty[""] = self._empty_look(run, scenario, Look(began, [], []))
+                self._empty[""] = self._empty_look(run, "", scenario, Look(began, [], []))
         finally:
             if run.items_told:
                 self._note_control(run, "", scenario, Look(began, [], []))
@@ -211,14 +212,15 @@ class Proof:
                 seen = remover.empty()
                 if self._is_settled and trail.writes and not (trail.found or trail.is_respelt):
                     trail.is_respelt = self._lists_capitals(run, kind, finder)
-                self._empty[kind] = self._empty_look(run, finder, seen, is_confirmed=remover.is_confirmed)
+                self._empty[kind] = self._empty_look(run, kind, finder, seen, remover.is_confirmed)
             except LeaseLost:
                 raise
             except ActionError as error:
                 failures.append(error)
                 self._is_deleting |= remover.is_deleting
                 # A parent's delete may take this item along, and the next attempt would credit its own delete.
-                if trail.found and not self._is_last:
+                # Or it may leave the item, and no way to find it.
+                if (trail.found and not self._is_last) or (trail.owed and finder.is_cut_off):
                     break
         self._has_searched = bool(finders)
         self._why_open()  # Marks the kinds that are done, whose parent may now be gone.
@@ -281,15 +283,31 @@ class Proof:
         control = self.searches.controls.get(kind)
         return control.forms if control and control.search == search else []
 
-    def _empty_look(self, run: Run, finder: Finder, seen: Look, *, is_confirmed: bool = False) -> EmptyLook:
+    def _empty_look(
+        self, run: Run, kind: str, finder: Finder, seen: Look, is_confirmed: bool = False
+    ) -> EmptyLook:
         knows = self._scenario.knows_its_account
         search = finder.search_digest(run)
         is_later = self._is_sweep and self.leftover.attempts > 0
         is_unseen = self._scenario.signs_in_unseen or (not knows and run.target == Target())
         may_be_elsewhere = is_later and is_unseen and self.credentials == _fingerprint()
+        is_cut_off = finder.is_cut_off and self._has_deleted_before(kind)
         return EmptyLook(
-            seen.at, search, self.credentials, knows, seen.hides_tag, is_confirmed, may_be_elsewhere
+            seen.at,
+            search,
+            self.credentials,
+            knows,
+            seen.hides_tag,
+            is_confirmed,
+            may_be_elsewhere,
+            is_cut_off,
         )
+
+    def _has_deleted_before(self, kind: str) -> bool:
+        """An item of a kind that is made earlier, or that the scenario no longer has."""
+        later = set(dropwhile(kind.__ne__, self.state.kinds))
+        earlier = (trail for name, trail in self.leftover.kinds.items() if name not in later)
+        return any(found.removal is not Removal.NONE for trail in earlier for found in trail.found.values())
 
     def _why_open(self) -> ActionError | None:
         reasons, kinds = [], self.leftover.kinds

@@ -45,6 +45,8 @@ def reopened(assembly: Assembly, lease: Lease, group: Unlisted, searches: Search
     shown = Counter({kind: control.items for kind, control in searches.controls.items()})
     if not (scenario and due and due <= shown):
         return
+    if any(finder.needs_parent for kind, finder in scenario.finders().items() if kind in due):
+        return  # Their parents are long gone.
     controls = [searches.controls[kind] for kind in due]
     same = {"target_digest": controls[0].target, "exercise_digest": controls[0].exercise}
     same |= {} if scenario.knows_its_account else {"credentials": controls[0].credentials}

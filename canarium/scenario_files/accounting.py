@@ -89,6 +89,16 @@ def listed_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
             yield () if _only_changes(step, steps[:index], definition) else None
 
 
+def due_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
+    """As `listed_kinds`, but a step that writes where a listed one does is taken to add one more of that kind."""
+    steps, listed = definition.steps("exercise"), list(listed_kinds(definition))
+    places = {
+        (step.tool, identity(step)[0]): kinds for step, kinds in zip(steps, listed, strict=True) if kinds
+    }
+    for step, kinds in zip(steps, listed, strict=True):
+        yield places.get((step.tool, identity(step)[0])) if kinds is None else kinds
+
+
 def extras(definition: Definition) -> Iterator[Extra]:
     """Also those that say `makes: nothing`."""
     steps = definition.steps("exercise")

@@ -23,7 +23,13 @@ from canarium.errors import (
 )
 from canarium.evidence.trails import Removal
 from canarium.scenario_files.exchanges import Exchange
-from canarium.scenario_files.likeness import is_an_item, says_deleted, says_deleting, says_not_deleted
+from canarium.scenario_files.likeness import (
+    is_an_item,
+    marks_of_a_delete,
+    says_deleted,
+    says_deleting,
+    says_not_deleted,
+)
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values
@@ -35,6 +41,7 @@ PATIENCE_SECONDS = 10
 """For a read that the file does not ask for. It must not hold up the delete."""
 
 _PAUSES = (0.1, 0.5)
+_MAX_MARKS = 50
 _ANSWERS = (
     AuthenticationFailed,
     PermissionDenied,
@@ -167,19 +174,24 @@ class Address:
 
     def is_no_soft_delete(self, run: Run, data: Any, as_it_was: str) -> bool:
         """Whether the item is still there, however it has changed."""
-        removals = {found.removal for found in run.state.ledger.trail(self.kind).found.values()}
-        if Removal.ACCEPTED in removals and says_deleting(data):
+        if Removal.ACCEPTED in self._removals(run) and says_deleting(data):
             return True
-        if removals <= {Removal.NONE} or not is_an_item(data, run.tag):
+        if not (self._removals(run) and is_an_item(data, run.tag)):
             return False
-        denials = run.state.denials
-        is_outright = denials.get(f"deleted {self.kind}") == _NOT_FOUND and f"soft {self.kind}" not in denials
-        return says_not_deleted(data, as_it_was) or (is_outright and not says_deleted(data))
+        if (usual := run.state.denials.get(f"soft {self.kind}")) is None:
+            is_unusual = run.state.denials.get(f"deleted {self.kind}") == _NOT_FOUND
+        else:
+            is_unusual = bool(usual) and marks_of_a_delete(data, as_it_was).isdisjoint(usual.split())
+        return says_not_deleted(data, as_it_was) or (is_unusual and not says_deleted(data, as_it_was))
 
-    def note_soft_delete(self, run: Run, data: Any) -> None:
-        """So that a 404, as after a purge, does not make it a service that deletes outright."""
-        if is_an_item(data, run.tag) and not says_deleted(data):
-            run.state.denials[f"soft {self.kind}"] = "yes"
+    def note_soft_delete(self, run: Run, data: Any, as_it_was: str) -> None:
+        """Later ones must look like the first, even after a 404, which may have come from a purge."""
+        if self._removals(run) and is_an_item(data, run.tag):
+            marks = " ".join(sorted(marks_of_a_delete(data, as_it_was))[:_MAX_MARKS])
+            run.state.denials.setdefault(f"soft {self.kind}", marks)
+
+    def _removals(self, run: Run) -> set[Removal]:
+        return {found.removal for found in run.state.ledger.trail(self.kind).found.values()} - {Removal.NONE}
 
     def unused(self, values: Values) -> Values:
         """The same address but for the item's own ID, which keeps its form so that the service looks it up."""

@@ -14,11 +14,21 @@ from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
 from canarium.scenario_files.kinds import Kind
 from canarium.scenario_files.likeness import likeness
+from canarium.scenario_files.parents import Parents
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence, are_gone
-from canarium.scenarios.forms import FORBIDDEN, MISSING, VOID, Form, complaints, listing_form, missing_form
+from canarium.scenarios.forms import (
+    FORBIDDEN,
+    MISSING,
+    VOID,
+    Form,
+    complaints,
+    listing_form,
+    missing_form,
+    says_not_found,
+)
 from canarium.scenarios.run import Run
 
 
@@ -40,10 +50,16 @@ class StepFinder(Finder):
         self.lag = max(Finder.lag if within is None else within for within in waits)
         self.always_rechecks = bool(kind.witness)
         self.removes_in_steps = bool(kind.preparations)
+        self.needs_parent = bool(kind.from_parent)
+        self._parents: Parents | None = None
 
     @property
     def reads_by_id(self) -> bool:
         return bool(self.kind.reader or self.kind.absent or self.kind.preview)
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.needs_parent and (self._parents is None or self._parents.is_cut_off)
 
     def search_digest(self, run: Run) -> str:
         self._search_digest = self._search_digest or public_digest(run, self.kind.find, self._tools)
@@ -75,7 +91,7 @@ class StepFinder(Finder):
             run.evidence(name, shown(values[name]))
 
     def find(self, run: Run) -> list[Item]:
-        matches = list(self._matches(run, self.kind.find, {**self.located, "tag": run.tag}))
+        matches = self._search(run)
         created = run.recall(f"created {self.kind.name}")
         if matches and created and self.kind.shared and not self._sighted(run):
             run.sighted(created, self.kind.name)  # So that nothing is deleted unless this ID is among them.
@@ -99,6 +115,8 @@ class StepFinder(Finder):
         self._has_removed = True
 
     def recheck(self, run: Run, item_id: str) -> Presence | None:
+        if self.kind.reader and not self.kind.reader.address.ids:  # It says nothing of the listed ID.
+            return self._check_aim(run, item_id) or self._read_back(run, item_id)
         return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
@@ -237,9 +255,24 @@ class StepFinder(Finder):
             was_created=any(identity.is_named_by(i, captured, tag) for i in [*sighted, created] if i),
         )
 
-    def _matches(self, run: Run, steps: Sequence[BoundStep], values: Values) -> Iterator[tuple[Any, Values]]:
+    def _search(self, run: Run) -> list[tuple[Any, Values]]:
         """Each entry that the last step matches, with all that was captured on the way to it."""
-        bound, *rest = steps
+        parents, values = Parents(self.kind, run), {**self.located, "tag": run.tag}
+        self._parents = self._parents if run.earlier_tag else parents
+        try:
+            matches = list(self._matches(parents, self.kind.find, values))
+        except ActionError as error:
+            if says_not_found(error) and (orphans := list(parents.orphans({**self._prefix, **values}))):
+                return orphans
+            raise
+        return [*matches, *parents.orphans({**self._prefix, **values})]
+
+    def _matches(
+        self, parents: Parents, steps: Sequence[BoundStep], values: Values
+    ) -> Iterator[tuple[Any, Values]]:
+        run, (bound, *rest) = parents.run, steps
+        if not rest:
+            parents.reach(values)
         heard: list[Exchange] = []
         try:
             if bound.step.each or bound.step.missing:
@@ -260,7 +293,7 @@ class StepFinder(Finder):
             run.state.log.excuse()
             return
         for entry, known in found:
-            yield from self._matches(run, rest, known) if rest else [(entry, known)]
+            yield from self._matches(parents, rest, known) if rest else [(entry, known)]
 
     def _listed(self, run: Run, bound: BoundStep, values: Values) -> Iterator[tuple[Any, Values]]:
         for page in bound.pages(run, values):

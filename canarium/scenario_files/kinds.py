@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 
 from canarium.scenario_files.addresses import Address
 from canarium.scenario_files.aiming import writes_before_delete
@@ -43,6 +44,21 @@ class Kind:
         """What `find` captures of each item, and of its parents."""
         listings = [bound for bound in self.find if bound.step.each or bound.step.missing]
         return {name for bound in listings for name in bound.step.captures}
+
+    @cached_property
+    def from_parent(self) -> Sequence[BoundStep]:
+        """The steps of `find` before its last, from the first that asks for the tag."""
+        return list(dropwhile(lambda bound: "tag" not in variables(bound.step.written), self.find[:-1]))
+
+    @cached_property
+    def parent_ids(self) -> set[str]:
+        """What later steps need of those. None if it is the parent that cleanup deletes."""
+        last, sent = self.find[-1].step, variables([bound.step.request for bound in self.cleanup])
+        is_a_search = last.each or "tag" in variables(last.request)
+        if not (is_a_search and sent & {"tag", *last.captures}):
+            return set()
+        needed = variables([bound.step.written for bound in (self.find[-1], *self.cleanup, *self.absent)])
+        return needed & {name for bound in self.from_parent for name in bound.step.captures}
 
     @cached_property
     def shared(self) -> set[str]:

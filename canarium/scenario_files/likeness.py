@@ -14,7 +14,7 @@ ANY_LIKENESS = "any"
 
 _STATE_KEY = re.compile(
     r"delet|(\b|_|is)del(\b|_|flag)|remov|archiv|trash|destroy|discard|cancel"
-    r"|state|status|active|enabled|visible|hidden",
+    r"|state|status|stage|phase|lifecycle|active|enabled|visible|hidden",
     re.I,
 )
 _VARYING = re.compile(r"\S*\d\S*")
@@ -26,11 +26,16 @@ _DELETING = re.compile(r"delet|remov|destroy|purg|terminat", re.I)
 _REMARK = re.compile(r"err|message|msg|detail|reason", re.I)
 _HAS_FAILED = "!"
 _EARLIEST_TIME = 10**9
+_MAX_STATES = 50
 
 
 def likeness(data: Any, tag: str) -> str:
-    """A digest of what a soft delete would change. Times, counters and request IDs change by themselves."""
-    return digest(json.dumps(sorted(_steady(data, tag)))) + _HAS_FAILED * any(_failures(data))
+    """A digest of what a soft delete would change, and one of each state.
+
+    Times, counters and request IDs change by themselves.
+    """
+    parts = [digest(json.dumps(sorted(_steady(data, tag)))), *sorted(_new_states(data, ""))[:_MAX_STATES]]
+    return ",".join(parts) + _HAS_FAILED * any(_failures(data))
 
 
 def is_an_item(data: Any, tag: str) -> bool:
@@ -45,7 +50,7 @@ def says_not_deleted(data: Any, as_it_was: str) -> bool:
     """Its delete has failed, or it has gone into a state of failure without a word of being deleted."""
     failures = list(_failures(data))
     is_new = bool(failures) and not as_it_was.endswith(_HAS_FAILED)
-    return any(map(_DELETING.search, failures)) or (is_new and not says_deleted(data))
+    return any(map(_DELETING.search, failures)) or (is_new and not says_deleted(data, as_it_was))
 
 
 def numbers_in(data: Any) -> str:
@@ -53,21 +58,20 @@ def numbers_in(data: Any) -> str:
     return digest(shown([v for v in scalars(data) if isinstance(v, int | float) and v < _EARLIEST_TIME]))
 
 
-def says_deleted(data: Any) -> bool:
-    return bool(signs_of_deleting(data))
+def says_deleted(data: Any, as_it_was: str) -> bool:
+    """In words that it did not have before."""
+    return any(_new_states(data, as_it_was).values())
+
+
+def marks_of_a_delete(data: Any, as_it_was: str) -> set[str]:
+    """Digests of its new states. Only of those that say so in words, if any do."""
+    states = _new_states(data, as_it_was)
+    return {mark for mark, says_so in states.items() if says_so} or set(states)
 
 
 def signs_of_deleting(data: Any) -> set[str]:
     """A digest of each key that says so."""
-
-    def says_so(key: str, value: Any) -> bool:
-        if _LIVE.fullmatch(key):
-            return value in (0, False)
-        return bool(
-            value and (_DELETED.search(key) or (_STATE_KEY.search(key) and _DELETED.search(str(value))))
-        )
-
-    return {digest(path) for path, value in _fields(data) if says_so(path.rpartition(".")[2], value)}
+    return {digest(path) for path, value in _fields(data) if _says_so(path.rpartition(".")[2], value)}
 
 
 def states_in(data: Any) -> str:
@@ -78,6 +82,23 @@ def states_in(data: Any) -> str:
 
 def says_deleting(data: Any) -> bool:
     return any(isinstance(value, str) and _GOING.fullmatch(value) for value in scalars(data))
+
+
+def _says_so(key: str, value: Any) -> bool:
+    if _LIVE.fullmatch(key):
+        return value in (0, False)
+    in_value = _DELETED.search if _STATE_KEY.search(key) else _DELETED.fullmatch
+    return bool(value and (_DELETED.search(key) or in_value(str(value))))
+
+
+def _new_states(data: Any, as_it_was: str) -> dict[str, bool]:
+    """A digest of each, and whether it says that the item is deleted. A long number in one is a time or an ID."""
+    states = {}
+    for path, value in _fields(data):
+        key, said = path.rpartition(".")[2], str(value)
+        if (says_so := _says_so(key, value)) or isinstance(value, bool) or _STATE_KEY.search(key):
+            states[digest(path, said if len(said) < 5 else _VARYING.sub("", said))] = says_so
+    return {mark: says_so for mark, says_so in states.items() if mark not in as_it_was}
 
 
 def _failures(data: Any) -> Iterator[str]:

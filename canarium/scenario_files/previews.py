@@ -108,7 +108,7 @@ class Preview:
         if first.error:
             return bool(as_it_was and says_not_found(first.error)) or None
         if not self._shows(run, values, first.data):
-            self.address.note_soft_delete(run, first.data)
+            self.address.note_soft_delete(run, first.data, as_it_was)
             return None
         # Our own read before the delete may have put the item in a cache. Some servers refuse the added query.
         second = self.address.ask(run, {**values, _FRESH: secrets.token_hex(4)}, is_extra=True)
@@ -123,7 +123,7 @@ class Preview:
         is_counting, is_kept = before != then != now, self.address.is_no_soft_delete(run, last.data, looks)
         is_marked = before not in ("", now) and not (is_counting or is_kept)
         if is_marked or not self._shows(run, values, last.data):
-            self.address.note_soft_delete(run, last.data)
+            self.address.note_soft_delete(run, last.data, looks)
             return None
         if self._repeats_any_name(run, {**values, _FRESH: []}, last):
             return None
@@ -137,7 +137,7 @@ class Preview:
     def _shows(self, run: Run, values: Values, data: Any) -> bool:
         """Whether it is the item, and not soft-deleted by any word in it."""
         as_it_was = (run.recall(self._key(values)) or ANY_LIKENESS).partition(" ")[0]
-        if as_it_was == ANY_LIKENESS and holds_tag(shown(data), run.tag) and not says_deleted(data):
+        if as_it_was == ANY_LIKENESS and holds_tag(shown(data), run.tag) and not says_deleted(data, ""):
             return True
         return likeness(data, run.tag) == as_it_was or self.address.is_no_soft_delete(run, data, as_it_was)
 

@@ -1,7 +1,9 @@
 """Reading an item by its ID, with the step that verify read it with."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from canarium.errors import UnexpectedReply
 from canarium.scenario_files.addresses import CANNOT_ANSWER, Address
@@ -9,11 +11,24 @@ from canarium.scenario_files.format import Step
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness
 from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
-from canarium.scenario_files.templates import Values, sole_variable, texts, variables
+from canarium.scenario_files.templates import (
+    PLACEHOLDER,
+    Values,
+    is_configured,
+    sole_variable,
+    texts,
+    variables,
+)
 from canarium.scenario_files.writes import outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
+
+_READS = {"get", "show", "describe", "read", "fetch", "view", "inspect", "info", "lookup", "by", "name"}
+_LISTS_OR_ENDS = _READS | {
+    *("list", "ls", "search", "find", "query", "id"),
+    *("delete", "del", "remove", "rm", "destroy", "drop", "purge", "trash", "archive", "terminate", "cancel"),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,7 @@ class Reader:
         if as_it_was in (None, ANY_LIKENESS):
             return Presence.THERE
         if is_proof:
-            self.address.note_soft_delete(run, data)
+            self.address.note_soft_delete(run, data, as_it_was or "")
         return Presence.EDITED
 
 
@@ -69,17 +84,20 @@ def reader_of(
     captures: set[str],
     find: Step,
     cleanup: BoundStep,
+    *,
+    has_preview: bool,
 ) -> Reader | None:
-    """The step of verify that fetches this kind of item by one of its `ids`, or by the name that cleanup uses."""
+    """The step of verify that fetches this kind of item by one of its `ids`, or by name."""
     candidates = []
     for bound in verify:
         step, used = bound.step, variables(bound.step.request)
         is_twin = _is_same_address(step, cleanup.step)
-        if not step.each and "tag" in variables([step.expect, step.assertions]) and (is_twin or used & ids):
-            candidates.append((not is_twin, len(used & every_id - ids), bound))
+        is_its_own = is_twin or used & ids or (not has_preview and _asks_by_name(step, find, cleanup.step))
+        if not step.each and "tag" in variables([step.expect, step.assertions]) and is_its_own:
+            candidates.append(((not is_twin, not used & ids, len(used & every_id - ids)), bound))
     if not candidates:
         return None
-    bound = min(candidates, key=lambda candidate: candidate[:2])[2]
+    bound = min(candidates, key=lambda candidate: candidate[0])[1]
     needed = variables(bound.step.request) & every_id
     same = {name: name for name in needed & set(find.captures) & ids} | dict(
         _counterparts(bound.step, cleanup.step)
@@ -95,6 +113,25 @@ def _is_same_address(step: Step, cleanup: Step) -> bool:
     return any(
         "tag" in variables(text) and theirs.get(place) == text for place, text in texts(step.arguments)
     )
+
+
+def _asks_by_name(step: Step, find: Step, cleanup: Step) -> bool:
+    """For the thing that the others go to. A log of it would outlast it, and a search may lag."""
+    subject = _subject(step) - _READS
+    is_named = "tag" in variables(step.request) and subject and step.sent != find.sent
+    is_a_read = not (step.run and _READS.isdisjoint(_subject(step)))
+    others = (_subject(other) - _LISTS_OR_ENDS for other in (find, cleanup) if other.tool == step.tool)
+    return bool(is_named and is_a_read) and subject in others
+
+
+def _subject(step: Step) -> set[str]:
+    """The words of its address. Of a command, those before the item's name."""
+    argv = takewhile(lambda word: all(map(is_configured, variables(word))), map(str, step.run or ()))
+    named = " ".join(word for word in argv if not word.startswith("-")) or step.call or outline(step)
+    return {
+        re.sub("(?<=..)s$", "", word.lower())
+        for word in re.findall("[A-Z]?[a-z]+", PLACEHOLDER.sub(" ", named))
+    }
 
 
 def _counterparts(step: Step, cleanup: Step) -> Iterator[tuple[str, str]]:

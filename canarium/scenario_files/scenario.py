@@ -12,7 +12,7 @@ from canarium.config.yaml_file import YamlFile
 from canarium.digests import digest
 from canarium.errors import AuthenticationFailed, Misconfigured, PermissionDenied, UnexpectedReply
 from canarium.evidence.leftovers import Leftover
-from canarium.scenario_files.accounting import key_of, listed_kinds, unaccounted
+from canarium.scenario_files.accounting import due_kinds, key_of, listed_kinds, unaccounted
 from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.finder import StepFinder
 from canarium.scenario_files.fingerprints import credentials_of, public_digest
@@ -57,7 +57,7 @@ class StepScenario(Scenario):
         return {key.removeprefix(_UNLISTED): name for key, name in notes if key.startswith(_UNLISTED)}
 
     def items_due(self, key: str, descriptors: Mapping[str, HostActionDescriptor]) -> Counter[str] | None:
-        steps = list(zip(self.definition.steps("exercise"), listed_kinds(self.definition), strict=True))
+        steps = list(zip(self.definition.steps("exercise"), due_kinds(self.definition), strict=True))
         if (own := {kinds for step, kinds in steps if key_of(step) == key}) == {()}:
             return Counter()
         # Which of the steps is the unlisted one may have been a wrong guess, so all must be accounted for.
@@ -214,8 +214,10 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
             for phase in ("find", "cleanup", "absent")
         )
         own = {capture for capture, kind in ids.items() if kind == name}
-        reader = reader_of(verify, own, set(ids), captures, find[-1].step, cleanup[-1])
         preview = scenario.previews.get(name)
+        reader = reader_of(
+            verify, own, set(ids), captures, find[-1].step, cleanup[-1], has_preview=bool(preview)
+        )
         kinds.append(
             Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader, preview)
         )

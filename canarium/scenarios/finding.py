@@ -51,6 +51,8 @@ class Finder:
     """Whether `recheck` comes before every delete, since verify has not read the item by its ID."""
     removes_in_steps: bool | None = None
     """Whether `remove` changes the item before deleting it. With None, that is learnt only when it fails halfway."""
+    needs_parent: bool = False
+    """Whether `find` goes through an item of an earlier kind, and is blind once that is deleted."""
 
     def find(self, run: Run) -> Iterable[Any]:
         """Every item that carries exactly `run.tag`, from all pages. Raise if the answer proves nothing.
@@ -70,6 +72,11 @@ class Finder:
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         """A second opinion, once `find` is empty, on the items that it or verify had shown. None if unclear."""
         return are_gone({self.recheck(run, item_id) for item_id in item_ids})
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the last `find` may not have got past the parent."""
+        return self.needs_parent
 
     @property
     def reads_by_id(self) -> bool:

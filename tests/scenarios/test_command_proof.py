@@ -94,3 +94,10 @@ def test_with_locate_an_item_that_was_removed_by_hand_is_proven_gone(canary, tmp
     assert harness.run().outcome == "cleanup_failed"
     next((tmp_path / "mine").iterdir()).unlink()
     assert harness.sweep().still_open == []
+
+
+def test_a_read_by_name_is_repeated_after_the_delete(canary, tmp_path):
+    verify = notes("get") | {"expect": "${tag}"}
+    assert canary(LISTING, {}, verify=verify).run().outcome == "passed"
+    (tmp_path / "asked").unlink()
+    assert canary(LISTING, {"answer": {}, "notes": []}, verify=verify).run().outcome == "cleanup_failed"

@@ -473,3 +473,121 @@ def test_an_error_that_quotes_the_tag_is_no_item(canary, tracker, verify, more):
 
     intercept(tracker, deny)
     assert canary(verify=verify).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("usual", [{"stage": "deleted"}, {"stage": "closed"}, {"closed": True}])
+@pytest.mark.parametrize("now", [{"status": "finished"}, {"note": "Kept for review."}, {"stage": "locked"}])
+@either_verify
+def test_another_change_is_no_soft_delete_once_one_has_been_seen(canary, tracker, verify, usual, now):
+    harness = canary(verify=verify, exercise={"json": {"title": "${tag}", "stage": "active"}})
+    for _ in range(2):
+        soft_deleting(tracker, usual)
+        assert harness.run().outcome == "passed"
+    tracker.issues.clear()
+    soft_deleting(tracker, now)
+    stays_on_record(harness, tracker)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [{"state": "closed", "status": "finished"}, {"state": "closed"}],
+        [{"state": "closed"}, {"state": "deleted"}],
+        [{"deleted_at": "2030-01-01T10:00"}, {"deleted_at": "2030-01-02T11:00"}],
+        [{"state_changed": 1900000000}, {"state_changed": 1900000300}],
+        [{"folder": "Bin"}, {"folder": "Bin"}],
+        [{"status": "FAILED", "lifecycle_stage": "deleted"}],
+        [{"status": "FAILED", "visibility": "deleted"}],
+    ],
+)
+@either_verify
+def test_soft_deletes_need_not_be_wholly_alike(canary, tracker, verify, marks):
+    harness = canary(verify=verify)
+    for mark in marks:
+        soft_deleting(tracker, mark)
+        assert harness.run().outcome == "passed"
+
+
+@either_verify
+def test_a_word_of_deleting_that_it_had_before_says_nothing(canary, tracker, verify):
+    harness = canary(verify=verify, exercise={"json": {"title": "${tag}", "can_be_deleted": True}})
+    assert harness.run().outcome == "passed"
+    soft_deleting(tracker, {"state": "locked"})
+    stays_on_record(harness, tracker)
+
+
+BY_NAME = [
+    {"get": "/issues/get", "query": {"name": "${tag}"}},
+    {"get": "/issues/get-by-name", "query": {"name": "${tag}"}},
+    {"get": "/issues/${tag}"},
+    {"get": None, "post": "/issues/describe", "json": {"name": "${tag}"}},
+]
+BY_BODY = {"delete": None, "post": "/issues/delete", "json": {"id": "${id}"}}
+
+
+def by_name(tracker, *, deletes=True):
+    def serve(request):
+        if request.path == "/issues/delete":
+            if deletes:
+                tracker.issues.pop(str(request.json()["id"]))
+            return Response(204)
+        if is_listing(request):
+            return None if deletes or not is_hidden() else NOTHING
+        if request.path == "/issues":
+            return None
+        asked = f"{request.path} {request.query} {request.body}"
+        found = [issue for issue in tracker.issues.values() if issue["title"] in asked]
+        return json_response(found[0]) if found else Response(404)
+
+    def is_hidden():
+        return any(request.path == "/issues/delete" for request in tracker.requests)
+
+    tracker.requests.clear()
+    intercept(tracker, serve)
+
+
+@pytest.mark.parametrize("verify", BY_NAME)
+def test_a_read_by_name_is_repeated_however_the_item_is_deleted(canary, tracker, verify):
+    harness = canary(verify=verify, cleanup=BY_BODY)
+    by_name(tracker, deletes=False)
+    assert harness.run().outcome == "cleanup_failed"
+    by_name(tracker)
+    assert (harness.sweep().still_open, harness.run().outcome, tracker.items()) == ([], "passed", [])
+
+
+@pytest.mark.parametrize("place", ["/audit/${tag}", "/issues/history/${tag}", "/issues/search/${tag}"])
+def test_a_read_by_name_of_something_else_is_not(canary, tracker, place):
+    def serve(request):
+        if request.path == "/issues/delete":
+            tracker.issues.clear()
+            return Response(204)
+        return json_response({"title": request.path.split("/")[-1]}) if is_by_id(request) else None
+
+    intercept(tracker, serve)
+    assert canary(verify={"get": place}, cleanup=BY_BODY).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("cleanup", [BY_BODY, {}])
+def test_a_read_by_name_does_not_vouch_for_the_id_that_is_deleted(canary, tracker, cleanup):
+    by_name(tracker)
+    harness = canary(
+        exercise={"json": {"title": "${tag}", "user": {"id": 77}}, "capture": None},
+        verify={"get": "/issues/${tag}"},
+        find={"capture": {"id": "user.id"}},
+        cleanup=cleanup,
+    )
+    assert harness.run().outcome == "cleanup_failed"
+    assert not [r for r in tracker.requests if r.method == "DELETE" or r.path == "/issues/delete"]
+
+
+@either_verify
+def test_an_absent_step_can_say_how_soft_deletes_look_now(canary, tracker, verify):
+    soft_deleting(tracker, {"state": "closed"})
+    assert canary(verify=verify).run().outcome == "passed"
+    soft_deleting(tracker, {"state": "done"})
+    assert canary(verify=verify).run().outcome == "cleanup_failed"
+    harness = canary(
+        verify=verify, absent={"tool": "tracker", "get": "/issues/${id}", "expect": {"state": "done"}}
+    )
+    tracker.requests.clear()
+    assert harness.run().outcome == "passed"

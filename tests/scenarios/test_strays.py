@@ -107,6 +107,17 @@ def test_one_that_the_service_removes_with_the_item_passes(canary, labels, steps
     assert (canary(exercise=steps).run().outcome, labels) == ("passed", [])
 
 
+@pytest.mark.parametrize("key", ["lifecycle_stage", "phase", "visibility"])
+def test_one_that_the_service_soft_deletes_with_the_item_passes(canary, tracker, labels, key):
+    def cascade(request):
+        if request.method == "DELETE":
+            labels[0][key] = "deleted"
+        return labels.serve(request)
+
+    intercept(tracker, cascade)
+    assert canary(exercise=[ISSUE, LABEL]).run().outcome == "passed"
+
+
 @either_order
 def test_a_further_step_of_cleanup_must_really_remove_it(canary, labels, steps):
     harness = canary(exercise=steps, cleanup=[DELETE_LABEL, example()["cleanup"]])

@@ -170,6 +170,12 @@ def test_two_of_a_kind_that_are_both_listed_are_not_kept(canary):
     assert (harness.run().outcome, on_record(harness)) == ("passed", [])
 
 
+def test_nor_are_two_with_different_names(canary):
+    other = ISSUE | {"json": {"title": "${tag}", "text": "Also ${tag}"}, "capture": {"other": "id"}}
+    harness = canary(other)
+    assert (harness.run().outcome, on_record(harness)) == ("passed", [])
+
+
 @pytest.mark.parametrize("change", [{"tool": "other"}, {"query": {"shelf": "other"}}])
 def test_the_same_path_somewhere_else_is_another_item(tmp_path, tracker, reminders, change):
     put = {"tool": "tracker", "put": "/reminders/${tag}", "json": {"text": "${tag}"}}
