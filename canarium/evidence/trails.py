@@ -118,6 +118,7 @@ class Searches(_Facts):
 
     Under "unused KIND" and "deleted KIND", the manner of its answer for such an ID. "soft KIND" has digests of the
     states that a delete first put an item in, and "cleanup KIND" is a digest of the steps that made those deletes.
+    "none KIND" is a digest of a search whose step under a parent has given an empty list, and not `{}`.
     """
     steady_target: str = ""
     """A target that `locate` gave twice in a row."""

@@ -44,7 +44,7 @@ from canarium.runner.search import Look, look
 from canarium.runner.verbose import show_masked
 from canarium.scenarios.contract import Scenario, Target
 from canarium.scenarios.finding import Finder
-from canarium.scenarios.forms import FORBIDDEN, HOLLOW, MAX_MARKS, VOID, marks_of_entries
+from canarium.scenarios.forms import FORBIDDEN, HOLLOW, MAX_MARKS, VOID, marks_of_a_control
 from canarium.scenarios.ledger import Ledger
 from canarium.scenarios.run import Run, RunState
 
@@ -244,8 +244,8 @@ class Proof:
         """The search has shown this run's item, so it works."""
         trail, search = self.ledger.trail(kind), finder.search_digest(run)
         none, had_no_first_look = set(trail.forms), search not in (trail.search, trail.first_search)
-        # With no earlier run to compare it with, a hollow first look may have been a gateway's.
-        is_doubtful = HOLLOW in none and not self._earlier_forms(kind, search)
+        # Unless an earlier run got it too, a hollow first look may have been a gateway's.
+        is_doubtful = HOLLOW in none and HOLLOW not in self._earlier_forms(kind, search)
         lists_text = any(form.is_text and not form.is_barren for form in seen.forms)
         vouched = {VOID} if lists_text or not seen.forms else set()
         if seen.forms and (had_no_first_look or is_doubtful or VOID in none - vouched):
@@ -257,7 +257,7 @@ class Proof:
             vouched |= unused.marks
         # An empty 200 is no JSON, so it stands for "none" only if it also comes while the search is seen to work.
         none = (none - {VOID}) | (vouched & {VOID})
-        trail.search, trail.forms = search, sorted(marks_of_entries(seen.forms) | none)[:MAX_MARKS]
+        trail.search, trail.forms = search, sorted(marks_of_a_control(seen.forms, none))[:MAX_MARKS]
         self.leftover.credentials = self.credentials
         if not self._is_sweep and trail.items_found and not trail.unmatched:
             self.searches.recent[:] = [

@@ -9,9 +9,18 @@ from itertools import pairwise
 from canarium.config.yaml_values import Location
 from canarium.digests import digest
 from canarium.scenario_files.aiming import deletes
+from canarium.scenario_files.family import Family
 from canarium.scenario_files.format import NOTHING, Definition, Removal, Step
 from canarium.scenario_files.templates import texts, variables
-from canarium.scenario_files.writes import CHANGES, kinds_made, outline, resemblance, sends_tag, words
+from canarium.scenario_files.writes import (
+    CHANGES,
+    kinds_made,
+    made_ids,
+    outline,
+    resemblance,
+    sends_tag,
+    words,
+)
 
 REMEDY = (
     "Give it an entry under `items`, and name that in `makes`. "
@@ -85,18 +94,28 @@ def listed_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
             yield ()
         elif kind is not None and (step.makes == kind or identity(step) == identity(listed[kind])):
             yield (kind,)
+        elif kind is not None and step is _parent_of(listed[kind], steps, definition.kinds[kind]):
+            yield ()
         else:
             yield () if _only_changes(step, steps[:index], definition) else None
 
 
 def due_kinds(definition: Definition) -> Iterator[tuple[str, ...] | None]:
-    """As `listed_kinds`, but a step that writes where a listed one does is taken to add one more of that kind."""
+    """As `listed_kinds`, but for an earlier run, whose file may not have accounted for the step.
+
+    One that writes where a listed one does adds one more of that kind. A parent cannot be found without its child.
+    """
     steps, listed = definition.steps("exercise"), list(listed_kinds(definition))
     places = {
         (step.tool, identity(step)[0]): kinds for step, kinds in zip(steps, listed, strict=True) if kinds
     }
+    children = _listed(definition, kinds_made(definition)).items()
+    parents = [_parent_of(child, steps, definition.kinds[kind]) for kind, child in children]
     for step, kinds in zip(steps, listed, strict=True):
-        yield places.get((step.tool, identity(step)[0])) if kinds is None else kinds
+        if step in parents and step.makes != NOTHING:
+            yield None
+        else:
+            yield places.get((step.tool, identity(step)[0])) if kinds is None else kinds
 
 
 def extras(definition: Definition) -> Iterator[Extra]:
@@ -105,17 +124,18 @@ def extras(definition: Definition) -> Iterator[Extra]:
     if definition.read_only or len(steps) < 2:
         return
     made = kinds_made(definition)
-    listed_by_kind = _listed(definition, made)
+    listed_by_kind, ids = _listed(definition, made), set(made_ids(definition))
     for index, (step, kind) in enumerate(zip(steps, made, strict=True)):
         if kind is None or step.makes == kind or _goes_with_its_parent(step, definition.kinds[kind]):
             continue
         removal, later = definition.kinds[kind], steps[index + 1 :]
         listed = listed_by_kind[kind]
-        if identity(step) != identity(listed) and not _DRY_RUN.search(str(step.request)):
+        is_found = identity(step) == identity(listed) or step is _parent_of(listed, steps, removal)
+        if not (is_found or _DRY_RUN.search(str(step.request))):
             has_removal = _may_be_removed(step, listed, removal)
             is_doubtful = has_removal or _refers_to(step, steps[:index]) or _may_be_used_up(step, later)
             is_new = sends_tag(step) and _creates(step)
-            reading = (other for other in definition.steps("verify") if _reads(other, step, listed))
+            reading = (other for other in definition.steps("verify") if _reads(other, step, listed, ids))
             yield Extra(step, kind, not is_doubtful, is_new, has_removal, next(reading, None))
 
 
@@ -159,6 +179,18 @@ def _listed(definition: Definition, made: Sequence[str | None]) -> dict[str, Ste
         for kind, removal in definition.kinds.items()
         if kind in made
     }
+
+
+def _parent_of(child: Step, steps: Sequence[Step], removal: Removal) -> Step | None:
+    """The step that makes what `find` goes through, if cleanup deletes that too."""
+    family = Family(removal.steps("find"), removal.steps("cleanup"))
+    parents = [parent for parent in family.parents if family.removals_of(parent)]
+    makers = [
+        step
+        for step in steps[: steps.index(child)]
+        if any(family.goes_to(step, parent) for parent in parents) and _refers_to(child, [step])
+    ]
+    return makers[0] if len(makers) == 1 else None
 
 
 def _only_changes(step: Step, earlier: Sequence[Step], definition: Definition) -> bool:
@@ -245,10 +277,12 @@ def _is_a_part_by_name(step: Step, whole: Step) -> bool:
     )
 
 
-def _reads(verify: Step, step: Step, listed: Step) -> bool:
+def _reads(verify: Step, step: Step, listed: Step, ids: set[str]) -> bool:
     own, theirs = words(step) - words(listed), words(listed) - words(step)
     checks_tag = "tag" in variables([verify.expect, verify.where, verify.assertions])
-    return checks_tag and bool(words(verify) & own) and not words(verify) & theirs
+    is_by_id = variables(verify.request) & ids & set(step.captures) - set(listed.captures) and not verify.each
+    is_alike = words(verify) & own or (is_by_id and words(verify) <= words(step))
+    return checks_tag and bool(is_alike) and not words(verify) & theirs
 
 
 def _may_be_used_up(step: Step, later: Sequence[Step]) -> bool:

@@ -1,12 +1,10 @@
 """One kind of item in a scenario file: its `find`, `cleanup` and `absent` steps as a `Finder`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 from canarium.digests import digest
-from canarium.errors import ActionError, TargetChanged, UnexpectedReply
-from canarium.evidence.verdicts import Phase
+from canarium.errors import TargetChanged, UnexpectedReply
 from canarium.scenario_files import identity
 from canarium.scenario_files.addresses import note_cleanup
 from canarium.scenario_files.aiming import deletes, names_a_relation, own_id
@@ -14,21 +12,12 @@ from canarium.scenario_files.exchanges import Exchange
 from canarium.scenario_files.fingerprints import public_digest
 from canarium.scenario_files.kinds import Kind
 from canarium.scenario_files.likeness import likeness
-from canarium.scenario_files.parents import Parents
+from canarium.scenario_files.parents import Parents, cleanup_of, is_a_parent
 from canarium.scenario_files.replies import scalars, shown
+from canarium.scenario_files.searching import Search
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence, are_gone
-from canarium.scenarios.forms import (
-    FORBIDDEN,
-    MISSING,
-    VOID,
-    Form,
-    complaints,
-    listing_form,
-    missing_form,
-    says_not_found,
-)
 from canarium.scenarios.run import Run
 
 
@@ -41,7 +30,7 @@ class StepFinder(Finder):
         self._tools = tools
         self._has_removed = False
         self._search_digest = ""
-        self._prefix: Values = {}
+        self._prefix: dict[str, Any] = {}
         self._previewed: set[str] = set()
         self._latest: dict[str, tuple[Item, Any]] = {}
         """What the last look found: each item and its entry in the listing, by ID."""
@@ -50,7 +39,7 @@ class StepFinder(Finder):
         self.lag = max(Finder.lag if within is None else within for within in waits)
         self.always_rechecks = bool(kind.witness)
         self.removes_in_steps = bool(kind.preparations)
-        self.needs_parent = bool(kind.from_parent)
+        self.needs_parent = bool(kind.family.parents)
         self._parents: Parents | None = None
 
     @property
@@ -91,22 +80,33 @@ class StepFinder(Finder):
             run.evidence(name, shown(values[name]))
 
     def find(self, run: Run) -> list[Item]:
-        matches = self._search(run)
+        parents = Parents(self.kind, run)
+        self._parents = self._parents if run.earlier_tag else parents
+        search_digest = self.search_digest(run)
+        matches = Search(
+            self.kind, run, parents, self.located, self._prefix, search_digest, self._has_removed
+        ).matches()
         created = run.recall(f"created {self.kind.name}")
         if matches and created and self.kind.shared and not self._sighted(run):
             run.sighted(created, self.kind.name)  # So that nothing is deleted unless this ID is among them.
         items = [(self._item(run, entry, values, created), entry) for entry, values in matches]
         if not run.earlier_tag:
             self._latest = {item.id: (item, entry) for item, entry in items}
-        return [item for item, _ in items]
+        # Straight after its delete, a listed parent may only be lagging.
+        return [item for item, _ in items] or ([] if self._has_removed else list(parents.childless()))
 
     def remove(self, run: Run, item: Item) -> None:
-        self._prepare_proof(run, item)
+        *earlier, last = cleanup_of(item, self.kind)
         values = item.data
-        *earlier, last = self.kind.cleanup
+        if is_a_parent(item.id):
+            for bound in (*earlier, last):
+                bound.perform(run, values)
+            self._has_removed = True
+            return
+        self._prepare_proof(run, item)
         for bound in earlier:
             values = bound.perform(run, values)
-        is_edited = self.removes_in_steps and not any(map(deletes, self.kind.preparations))
+        is_edited = self.removes_in_steps and not any(deletes(bound.step) for bound in earlier)
         if is_edited and self._is_untouched(run, item):
             self._look_afresh(run, item)
         if self.removes_in_steps or self.kind.witness:
@@ -115,11 +115,16 @@ class StepFinder(Finder):
         self._has_removed = True
 
     def recheck(self, run: Run, item_id: str) -> Presence | None:
+        if is_a_parent(item_id):
+            return None
         if self.kind.reader and not self.kind.reader.address.ids:  # It says nothing of the listed ID.
             return self._check_aim(run, item_id) or self._read_back(run, item_id)
         return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:
+        if self._parents:
+            self._parents.require_gone()
+        item_ids = [item_id for item_id in item_ids if not is_a_parent(item_id)]
         if (witness := self.kind.witness) is None:
             return (self._is_absent if self.kind.absent else self._is_unreadable)(run, item_ids)
         known = {**self._prefix, **self.located, "tag": run.tag}
@@ -254,63 +259,3 @@ class StepFinder(Finder):
             known_as=next(iter(sighted), None),
             was_created=any(identity.is_named_by(i, captured, tag) for i in [*sighted, created] if i),
         )
-
-    def _search(self, run: Run) -> list[tuple[Any, Values]]:
-        """Each entry that the last step matches, with all that was captured on the way to it."""
-        parents, values = Parents(self.kind, run), {**self.located, "tag": run.tag}
-        self._parents = self._parents if run.earlier_tag else parents
-        try:
-            matches = list(self._matches(parents, self.kind.find, values))
-        except ActionError as error:
-            if says_not_found(error) and (orphans := list(parents.orphans({**self._prefix, **values}))):
-                return orphans
-            raise
-        return [*matches, *parents.orphans({**self._prefix, **values})]
-
-    def _matches(
-        self, parents: Parents, steps: Sequence[BoundStep], values: Values
-    ) -> Iterator[tuple[Any, Values]]:
-        run, (bound, *rest) = parents.run, steps
-        if not rest:
-            parents.reach(values)
-        heard: list[Exchange] = []
-        try:
-            if bound.step.each or bound.step.missing:
-                found = list(self._listed(run, bound, values))
-            else:
-                self._prefix = bound.perform(run, values, heard.append)
-                found = [(None, self._prefix)]
-        except ActionError as error:
-            # A step that asks for something by the tag finds nothing before the write, and after the delete.
-            is_by_tag = "tag" in variables(bound.step.written)
-            may_be_gone = run.phase is Phase.EXERCISE or self._has_removed
-            if is_by_tag and error.mismatch and heard:
-                run.heard(listing_form(heard[0].data, [], [], None, run.tag))
-            elif error.status == 403 and may_be_gone and "tag" in variables(bound.step.path or ""):
-                run.heard(FORBIDDEN)
-            else:
-                raise
-            run.state.log.excuse()
-            return
-        for entry, known in found:
-            yield from self._matches(parents, rest, known) if rest else [(entry, known)]
-
-    def _listed(self, run: Run, bound: BoundStep, values: Values) -> Iterator[tuple[Any, Values]]:
-        for page in bound.pages(run, values):
-            if page.entries is None and page.data and not isinstance(page.data, dict):
-                raise bound.no_list(page)
-            matched = [item.data for item in page.items]
-            form = listing_form(page.data, page.entries, matched, bound.step.where, run.tag)
-            if page.is_void and not page.may_be_past_the_end:
-                form = replace(form, marks=form.marks | {VOID})
-            if page.may_be_past_the_end and isinstance(page.data, dict) and not page.entries:
-                form = Form(frozenset(), form.alarms, is_recognised=True)
-            if reply := page.missing:
-                form = missing_form(reply.status, reply.data, reply.headers.get("content-type", ""))
-                # A fetch by name has no other way to say "none". After other steps, it may have had no first look.
-                if not bound.step.each and (form == MISSING or bound is not self.kind.find[0]):
-                    form = replace(form, is_recognised=True)
-            # A command's exit code is the same for every error, and a pipe hides it.
-            said = f"{page.stderr}\n{shown(page.data)}" if page.missing and bound.step.run else page.stderr
-            run.heard(replace(form, alarms=form.alarms | complaints(said)))
-            yield from ((item.data, {**values, **item.captured}) for item in page.items)

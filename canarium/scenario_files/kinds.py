@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile
 
 from canarium.scenario_files.addresses import Address
 from canarium.scenario_files.aiming import writes_before_delete
+from canarium.scenario_files.family import Family
 from canarium.scenario_files.format import Step
 from canarium.scenario_files.previews import Preview
 from canarium.scenario_files.reading_back import Reader
@@ -46,19 +46,14 @@ class Kind:
         return {name for bound in listings for name in bound.step.captures}
 
     @cached_property
-    def from_parent(self) -> Sequence[BoundStep]:
-        """The steps of `find` before its last, from the first that asks for the tag."""
-        return list(dropwhile(lambda bound: "tag" not in variables(bound.step.written), self.find[:-1]))
+    def family(self) -> Family:
+        return Family([bound.step for bound in self.find], [bound.step for bound in self.cleanup])
 
     @cached_property
     def parent_ids(self) -> set[str]:
-        """What later steps need of those. None if it is the parent that cleanup deletes."""
-        last, sent = self.find[-1].step, variables([bound.step.request for bound in self.cleanup])
-        is_a_search = last.each or "tag" in variables(last.request)
-        if not (is_a_search and sent & {"tag", *last.captures}):
-            return set()
+        """What it takes to find and remove a child whose parent is no longer listed."""
         needed = variables([bound.step.written for bound in (self.find[-1], *self.cleanup, *self.absent)])
-        return needed & {name for bound in self.from_parent for name in bound.step.captures}
+        return needed & self.family.captures if self.family.may_have_orphans else set()
 
     @cached_property
     def shared(self) -> set[str]:
@@ -73,7 +68,8 @@ class Kind:
     @cached_property
     def preparations(self) -> list[Step]:
         """The steps of cleanup that change the item before the last one deletes it, such as closing an issue."""
-        return writes_before_delete([bound.step for bound in self.cleanup], {"tag", *self.listed})
+        own = [step for step in self.family.cleanup if not self.family.removes_a_parent(step)]
+        return writes_before_delete(own or self.family.cleanup, {"tag", *self.listed})
 
     @cached_property
     def needed_by_absent(self) -> set[str]:

@@ -24,11 +24,26 @@ from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
 
-_READS = {"get", "show", "describe", "read", "fetch", "view", "inspect", "info", "lookup", "by", "name"}
+_READS = {
+    "get",
+    "show",
+    "describe",
+    "read",
+    "fetch",
+    "view",
+    "open",
+    "inspect",
+    "info",
+    "lookup",
+    "by",
+    "name",
+}
 _LISTS_OR_ENDS = _READS | {
     *("list", "ls", "search", "find", "query", "id"),
     *("delete", "del", "remove", "rm", "destroy", "drop", "purge", "trash", "archive", "terminate", "cancel"),
 }
+_LOGS = {"history", "log", "audit", "activity", "activitie"}
+_NAME = re.compile(r"[\w-]*\$\{tag\}[\w-]*")
 
 
 @dataclass(frozen=True)
@@ -93,8 +108,15 @@ def reader_of(
         step, used = bound.step, variables(bound.step.request)
         is_twin = _is_same_address(step, cleanup.step)
         is_its_own = is_twin or used & ids or (not has_preview and _asks_by_name(step, find, cleanup.step))
-        if not step.each and "tag" in variables([step.expect, step.assertions]) and is_its_own:
-            candidates.append(((not is_twin, not used & ids, len(used & every_id - ids)), bound))
+        is_a_log = _subject(step) & _LOGS - _subject(find) - _subject(cleanup.step)
+        if not (step.each or is_a_log) and "tag" in variables([step.expect, step.assertions]) and is_its_own:
+            rank = (
+                not _seeks_the_same_name(step, find),
+                not is_twin,
+                not used & ids,
+                len(used & every_id - ids),
+            )
+            candidates.append((rank, bound))
     if not candidates:
         return None
     bound = min(candidates, key=lambda candidate: candidate[0])[1]
@@ -116,12 +138,17 @@ def _is_same_address(step: Step, cleanup: Step) -> bool:
 
 
 def _asks_by_name(step: Step, find: Step, cleanup: Step) -> bool:
-    """For the thing that the others go to. A log of it would outlast it, and a search may lag."""
+    """For the thing that the others go to. A search of it may lag."""
     subject = _subject(step) - _READS
     is_named = "tag" in variables(step.request) and subject and step.sent != find.sent
     is_a_read = not (step.run and _READS.isdisjoint(_subject(step)))
     others = (_subject(other) - _LISTS_OR_ENDS for other in (find, cleanup) if other.tool == step.tool)
-    return bool(is_named and is_a_read) and subject in others
+    return bool(is_named and is_a_read) and subject in others and _seeks_the_same_name(step, find)
+
+
+def _seeks_the_same_name(step: Step, find: Step) -> bool:
+    """Such as `${tag}-a`, and not `${tag}-b`."""
+    return not set(_NAME.findall(shown(step.written))).isdisjoint(_NAME.findall(shown(find.written)))
 
 
 def _subject(step: Step) -> set[str]:

@@ -24,7 +24,7 @@ from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.strays import Stray, require_gone
 from canarium.scenario_files.templates import Values, texts, variables
-from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids
+from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids, outline
 from canarium.scenarios.contract import Scenario, Target, public_address
 from canarium.scenarios.forms import holds_tag
 from canarium.scenarios.run import Run
@@ -111,6 +111,8 @@ class StepScenario(Scenario):
 
         def hear(bound: BoundStep, exchange: Exchange) -> None:
             replies[bound.name] = bound, exchange
+            for stray in self.strays:
+                stray.note_verified(run, bound, exchange.data)
 
         has_passed = False
         try:
@@ -215,8 +217,9 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
         )
         own = {capture for capture, kind in ids.items() if kind == name}
         preview = scenario.previews.get(name)
+        has_preview = preview is not None and outline(preview.step) != outline(find[-1].step)
         reader = reader_of(
-            verify, own, set(ids), captures, find[-1].step, cleanup[-1], has_preview=bool(preview)
+            verify, own, set(ids), captures, find[-1].step, cleanup[-1], has_preview=has_preview
         )
         kinds.append(
             Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader, preview)

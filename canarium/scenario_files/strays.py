@@ -102,6 +102,12 @@ class Stray:
         self._seek(run, note, values)
         return values
 
+    def note_verified(self, run: Run, bound: BoundStep, data: Any) -> None:
+        if bound is self.reads.verify and (text := run.recall(self.key)):
+            note = _Note.model_validate_json(text)
+            note.signs = sorted({*note.signs, *signs_of_deleting(data)})
+            note.save(run, self.key)
+
     def look_before(self, run: Run, values: Values) -> None:
         """Only a listing that has shown the item can show it gone."""
         if run.state.memory.get(f"{self.key} listed") or not (text := run.recall(self.key)):
@@ -170,11 +176,14 @@ class Stray:
         lost = set(self.extra.step.captures) - values.keys()
         if not (self.reads.verify and run.was_verified) or lost & variables(self.reads.verify.step.written):
             return not note.is_owed
+        heard: list[Exchange] = []
         try:
-            self.reads.verify.perform(run, values)
+            self.reads.verify.perform(run, values, heard.append)
         except (VerificationFailed, ProviderError) as error:
             run.state.log.excuse()
             return not note.is_owed or bool(error.mismatch) or says_not_found(error)
+        if not self.reads.verify.step.each and not signs_of_deleting(heard[0].data) <= set(note.signs):
+            return True
         note.is_owed = True
         note.save(run, self.key)
         return False

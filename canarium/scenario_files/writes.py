@@ -1,7 +1,7 @@
 """Which of an exercise's steps create something, and which kind of item each makes. Pure functions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from canarium.scenario_files.format import NOTHING, Definition, Removal, Step
 from canarium.scenario_files.templates import PLACEHOLDER, texts, variables
@@ -26,7 +26,7 @@ def is_credential(name: str) -> bool:
 def kinds_made(definition: Definition) -> list[str | None]:
     """For each step of the exercise, the kind of item that it creates, or None if it creates none."""
     steps, kinds = definition.steps("exercise"), definition.kinds
-    creating = list(_creating(steps)) or [0]
+    creating = list(_creating(steps, kinds.values())) or [0]
     made: list[str | None] = [None] * len(steps)
     names = list(kinds)
     for order, index in enumerate(creating if steps else ()):
@@ -97,7 +97,8 @@ def _place(step: Step) -> set[str]:
     return variables(step.path or "")
 
 
-def _creating(steps: Sequence[Step]) -> Iterator[int]:
+def _creating(steps: Sequence[Step], removals: Iterable[Removal]) -> Iterator[int]:
+    listings = {(step.tool, outline(step)) for removal in removals for step in removal.steps("find")[-1:]}
     parents, paths, has_created = set[str](), set[str | None](), False
     for index, step in enumerate(steps):
         is_change = has_created and (
@@ -107,6 +108,8 @@ def _creating(steps: Sequence[Step]) -> Iterator[int]:
             or (step.method == "PUT" and step.path in paths)
             or (not sends_tag(step) and bool(parents & variables(step.request)))
         )
+        is_listed = step.method == "POST" and sends_tag(step) and (step.tool, outline(step)) in listings
+        is_change &= not is_listed or step.makes == NOTHING
         if step.makes not in (None, NOTHING) or not (step.only_reads or is_change or _signs_in(step)):
             yield index
             has_created = True

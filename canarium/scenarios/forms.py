@@ -198,9 +198,13 @@ def marks_of(forms: Sequence[Form]) -> set[str]:
     return marks if all(form.marks & {_ALONE, _BARREN} for form in forms) else marks - {_ALONE}
 
 
-def marks_of_entries(forms: Sequence[Form]) -> set[str]:
-    """Of a look that showed an item. Its pages without entries may be faults, so their shapes are left out."""
-    return marks_of(forms) & (marks_of([form for form in forms if not form.is_barren]) | {_BARREN})
+def marks_of_a_control(forms: Sequence[Form], none: set[str]) -> set[str]:
+    """Of a look that showed an item, and `none` of one that did not."""
+    # Its pages without entries may be faults, so their shapes are left out.
+    shown = marks_of(forms) & (marks_of([form for form in forms if not form.is_barren]) | {_BARREN})
+    # Lines that stay beside the item are other people's, and not the service's way to say "none".
+    has_strangers = all(form.is_text for form in forms) and bool(shown & none - {_BARREN, _ALONE})
+    return shown | (none - {_BARREN} if has_strangers else none)
 
 
 def is_working(form: Form, known: Collection[str]) -> bool:

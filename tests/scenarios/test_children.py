@@ -2,6 +2,7 @@
 
 import pytest
 
+from canarium.fakes.faults import Fault
 from canarium.fakes.server import Response, json_response
 from tests.scenarios.test_unlisted import NO_REMOVAL, on_record, sweep_later
 from tests.support.trackers import example, intercept, is_listing, save, sent, yaml_canary
@@ -120,21 +121,113 @@ def test_a_key_to_the_parent_is_not_stored_and_nothing_is_forgotten(tmp_path, tr
     assert len(notes) == 1 and "parent" in left.hint
 
 
-def test_one_cleanup_for_both_does_not_hide_the_child(tmp_path, tracker, notes):
-    cleanup = [REMOVE, {"tool": "tracker", "delete": "/issues/${issue}"}]
-    scenario = example(
-        exercise=[ISSUE | {"makes": "nothing"}, NOTE], find=[PARENT, CHILD], cleanup=cleanup, absent=None
-    )
-    harness = yaml_canary(tmp_path, tracker.tool_table(), scenario | {"verify": example()["verify"]})
-    harness.run()
-    assert (notes, tracker.items()) == ([], [])
-    notes.fault = lambda request: json_response({"ok": True}) if request.path == "/notes/remove" else None
-    assert harness.run().outcome == "cleanup_failed"
-
-
 def test_an_unlisted_run_is_not_closed_by_a_search_that_cannot_reach_it(tmp_path, tracker, notes):
     harness = yaml_canary(tmp_path, tracker.tool_table(), example(exercise=[ISSUE, NOTE]))
     harness.run()
     save(tmp_path, described())
     assert harness.run().outcome == "passed"
     assert (sweep_later(harness).closed, len(notes), on_record(harness)) == ([], 1, [("exercise[1]", 1)])
+
+
+REMOVE_PARENT = {"tool": "tracker", "delete": "/issues/${issue}"}
+
+
+def one_kind(*cleanup, parent=PARENT, note=NOTE):
+    verify = CHILD | {"query": {"issue": "${id}"}}
+    return {"exercise": [ISSUE, note], "verify": verify, "find": [parent, CHILD], "cleanup": list(cleanup)}
+
+
+@pytest.fixture
+def both(tmp_path, tracker, notes):
+    return yaml_canary(tmp_path, tracker.tool_table(), one_kind(REMOVE, REMOVE_PARENT))
+
+
+def test_one_cleanup_may_remove_both(both, tracker, notes):
+    assert (both.run().outcome, notes, tracker.items(), on_record(both)) == ("passed", [], [], [])
+    assert len(sent(tracker, "DELETE")) == 1
+
+
+@pytest.mark.parametrize("ignored", ["/notes/remove", "/issues/1"])
+def test_neither_of_them_hides_behind_the_other(both, tracker, notes, ignored):
+    notes.fault = lambda r: json_response({"ok": True}) if r.method != "GET" and r.path == ignored else None
+    assert (both.run().outcome, len([*notes, *tracker.items()])) == ("cleanup_failed", 1)
+    assert len(sweep_later(both).still_open) == 1
+    del notes.fault
+    assert (sweep_later(both).still_open, notes, tracker.items()) == ([], [], [])
+
+
+def test_a_parent_whose_answer_was_lost_is_not_forgotten(both, tracker, notes):
+    tracker.faults.add(Fault.DROP_AFTER_WRITE)
+    both.run()
+    tracker.faults.clear()
+    assert both.run().outcome == "passed"
+    assert len(sweep_later(both).still_open) == len(tracker.items()) == 1
+
+
+@pytest.mark.parametrize("cleanup", [[], [REMOVE]])
+def test_the_id_of_a_parent_that_is_gone_is_not_deleted_again(tmp_path, tracker, notes, cleanup):
+    def serve(request):
+        if request.path == "/issues/delete":
+            del tracker.issues[str(request.json()["id"])]
+        return json_response({"ok": True}) if request.path.endswith(("delete", "remove")) else None
+
+    notes.fault = serve
+    by_post = {"tool": "tracker", "post": "/issues/delete", "json": {"id": "${issue}"}}
+    harness = yaml_canary(tmp_path, tracker.tool_table(), one_kind(*cleanup, by_post))
+    assert (harness.run().outcome, len(notes)) == ("cleanup_failed", 1)
+    tracker.issues["1"] = {"id": 1, "title": "A stranger's"}
+    assert (len(sweep_later(harness).still_open), list(tracker.issues)) == (1, ["1"])
+
+
+def test_describing_the_parent_does_not_clear_the_record_of_earlier_ones(tmp_path, tracker, notes):
+    def list_all(request):
+        return json_response(notes) if (request.method, request.path) == ("GET", "/notes") else None
+
+    notes.fault = list_all
+    flat = one_kind(REMOVE) | {"find": CHILD | {"query": {}}}
+    harness = yaml_canary(tmp_path, tracker.tool_table(), flat)
+    harness.run()
+    save(tmp_path, one_kind(REMOVE, REMOVE_PARENT))
+    harness.run()
+    assert sweep_later(harness).still_open or on_record(harness)
+
+
+def test_a_soft_deleted_parent_under_which_the_list_is_left_out(tmp_path, tracker, notes):
+    def serve(request):
+        if request.method == "DELETE":
+            tracker.issues["1"]["state"] = "deleted"
+            return Response(204)
+        if request.path.startswith("/named"):
+            found = [issue for issue in tracker.issues.values() if issue["title"] in request.path]
+            return json_response(found[0]) if found else Response(404)
+        return (
+            json_response({}) if request.method == "GET" and request.path == "/notes" and not notes else None
+        )
+
+    notes.fault = serve
+    parent = {"tool": "tracker", "get": "/named/${tag}", "capture": {"issue": "id"}}
+    scenario = one_kind(REMOVE, REMOVE_PARENT, parent=parent | {"missing": 404})
+    scenario["find"][1] = CHILD | {"each": "@ || `[]`"}
+    assert yaml_canary(tmp_path, tracker.tool_table(), scenario).run().outcome == "passed"
+
+
+def test_a_child_at_an_address_under_its_parent_needs_no_makes(tmp_path, tracker, notes):
+    def serve(request):
+        if not request.path.endswith("/notes"):
+            return None
+        if request.method == "POST":
+            notes.append(request.json() | {"id": "n"})
+        return json_response(notes)
+
+    notes.fault, scenario = serve, described()
+    scenario["exercise"][1] = NOTE | {"post": "/issues/${id}/notes"}
+    scenario["items"]["note"]["find"][1] = CHILD | {"get": "/issues/${issue}/notes"}
+    harness = yaml_canary(tmp_path, tracker.tool_table(), scenario)
+    assert (harness.run().outcome, notes, on_record(harness)) == ("passed", [], [])
+
+
+def test_a_refused_delete_of_the_parent_closes_once_it_works(both, tracker, notes):
+    notes.fault = lambda request: Response(403) if request.method == "DELETE" else None
+    assert both.run().outcome == "cleanup_failed"
+    del notes.fault
+    assert (sweep_later(both).still_open, tracker.items()) == ([], [])

@@ -101,3 +101,13 @@ def test_a_read_by_name_is_repeated_after_the_delete(canary, tmp_path):
     assert canary(LISTING, {}, verify=verify).run().outcome == "passed"
     (tmp_path / "asked").unlink()
     assert canary(LISTING, {"answer": {}, "notes": []}, verify=verify).run().outcome == "cleanup_failed"
+
+
+def test_a_listing_in_lines_may_lose_its_last_stranger(canary, tmp_path):
+    script = "import os; [print(name) for name in os.listdir('mine')]"
+    lines = {"run": [sys.executable, "-S", "-c", script], "each": "lines(@)", "where": "${tag}"}
+    harness, stranger = canary(lines, {}), tmp_path / "mine" / "theirs"
+    stranger.parent.mkdir()
+    for change in (stranger.touch, stranger.unlink, stranger.touch, stranger.unlink):
+        change()
+        assert harness.run().outcome == "passed"

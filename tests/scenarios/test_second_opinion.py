@@ -1,5 +1,6 @@
 """A delete is ignored and every listing then omits the item, so that only its own address can tell."""
 
+import json
 import re
 
 import pytest
@@ -591,3 +592,35 @@ def test_an_absent_step_can_say_how_soft_deletes_look_now(canary, tracker, verif
     )
     tracker.requests.clear()
     assert harness.run().outcome == "passed"
+
+
+def test_a_read_by_name_is_repeated_when_cleanup_deletes_what_a_query_matches(canary, tracker):
+    by_name(tracker)
+    serve = tracker.serve
+    hide(tracker, lambda request: Response(204) if request.method == "DELETE" else serve(request))
+    harness = canary(
+        verify={"get": "/issues/${tag}"}, cleanup={"delete": "/issues", "query": {"q": "${tag}"}}
+    )
+    assert harness.run().outcome == "cleanup_failed"
+
+
+def test_each_of_two_kinds_is_read_by_its_own_name(canary, tracker):
+    def named(step, suffix):
+        return json.loads(json.dumps(step).replace("${tag}", "${tag}-" + suffix))
+
+    plain = example(verify=BY_NAME[0], cleanup=BY_BODY)
+    removal = {phase: plain[phase] for phase in ("find", "cleanup")}
+    steps = {phase: [named(plain[phase], suffix) for suffix in "ab"] for phase in ("exercise", "verify")}
+    by_name(tracker)
+    harness = canary(**steps, find=None, cleanup=None, items={s: named(removal, s) for s in "ab"})
+    assert (harness.run().outcome, tracker.items()) == ("passed", [])
+
+
+@pytest.mark.parametrize("place", ["/history", "/audit/events", "/issues/${id}/activity"])
+def test_a_log_that_is_read_by_the_items_id_may_outlast_it(canary, tracker, place):
+    def log(request):
+        is_log = "of" in request.query
+        return json_response({"title": sent(tracker, "POST")[0].json()["title"]}) if is_log else None
+
+    intercept(tracker, log)
+    assert canary(verify={"get": place, "query": {"of": "${id}"}}).run().outcome == "passed"

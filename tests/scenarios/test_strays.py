@@ -118,6 +118,23 @@ def test_one_that_the_service_soft_deletes_with_the_item_passes(canary, tracker,
     assert canary(exercise=[ISSUE, LABEL]).run().outcome == "passed"
 
 
+@pytest.mark.parametrize(("mark", "outcome"), [({}, "cleanup_failed"), ({"stage": "deleted"}, "passed")])
+@pytest.mark.parametrize("place", ["/labels", "/issues"])
+def test_one_that_verify_read_by_its_id_is_read_again(canary, tracker, mark, outcome, place):
+    def serve(request):
+        if request.method == "DELETE":
+            kept.update(mark)
+        if request.path.endswith("/create"):
+            kept.update(request.json(), id="k", can_be_deleted=True)
+        return json_response(kept) if request.path.endswith(("/create", "/get")) else None
+
+    kept = {}
+    intercept(tracker, serve)
+    make = {"post": f"{place}/create", "json": {"of": "${id}", "name": "${tag}"}, "capture": {"kid": "id"}}
+    read = {"tool": "tracker", "get": f"{place}/get", "query": {"id": "${kid}"}, "expect": {"name": "${tag}"}}
+    assert canary(exercise=[ISSUE, LABEL | make], verify=[example()["verify"], read]).run().outcome == outcome
+
+
 @either_order
 def test_a_further_step_of_cleanup_must_really_remove_it(canary, labels, steps):
     harness = canary(exercise=steps, cleanup=[DELETE_LABEL, example()["cleanup"]])
