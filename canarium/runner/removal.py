@@ -29,8 +29,8 @@ _OTHER_ITEM = (
     "Check which field it takes the ID from, then run `canarium sweep`."
 )
 _READABLE = (
-    "The search no longer lists the item, but a read by its ID still shows it. Check that the cleanup deletes it, "
-    "and that no cache keeps it. If this is how a deleted item looks, say so in an `absent` step."
+    "The search no longer lists the item, but a read by its ID or name still shows it. Check that the cleanup "
+    "deletes it, and that no cache keeps it. If this is how a deleted item looks, say so in an `absent` step."
 )
 _HALF_REMOVED = (
     "Cleanup stopped between its steps, and `find` no longer lists the item. Make `find` list it in that state too "

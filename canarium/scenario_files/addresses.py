@@ -54,8 +54,8 @@ _ANSWERS = (
 )
 _NOT_FOUND = "not found"
 _FAILING = (
-    "A read of the item by its ID got {}, which is not how the service says that it has no such item, so it proves "
-    "nothing. If it always answers so after a delete, add an `absent` step that shows the item gone another way."
+    "A read of the item by its ID or name got {}, which is not how the service says that it has no such item, so it "
+    "proves nothing. If it always answers so after a delete, add an `absent` step that shows the item gone another way."
 )
 
 

@@ -117,8 +117,11 @@ class StepFinder(Finder):
     def recheck(self, run: Run, item_id: str) -> Presence | None:
         if is_a_parent(item_id):
             return None
-        if self.kind.reader and not self.kind.reader.address.ids:  # It says nothing of the listed ID.
-            return self._check_aim(run, item_id) or self._read_back(run, item_id)
+        if self.kind.reader and not self.kind.reader.address.ids:
+            presence = self._check_aim(run, item_id)
+            by_name = None if presence else self._read_back(run, item_id)
+            # That the item is there under its name says nothing of the listed ID.
+            return presence or (None if by_name in (Presence.THERE, Presence.EDITED) else by_name)
         return self._read_back(run, item_id) or self._check_aim(run, item_id)
 
     def is_gone(self, run: Run, item_ids: Sequence[str]) -> bool | None:

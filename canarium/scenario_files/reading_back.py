@@ -1,9 +1,7 @@
 """Reading an item by its ID, with the step that verify read it with."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from canarium.errors import UnexpectedReply
 from canarium.scenario_files.addresses import CANNOT_ANSWER, Address
@@ -11,39 +9,12 @@ from canarium.scenario_files.format import Step
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness
 from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
-from canarium.scenario_files.templates import (
-    PLACEHOLDER,
-    Values,
-    is_configured,
-    sole_variable,
-    texts,
-    variables,
-)
+from canarium.scenario_files.subjects import asks_by_name, reads_a_log, seeks_the_same_name
+from canarium.scenario_files.templates import Values, sole_variable, texts, variables
 from canarium.scenario_files.writes import outline
 from canarium.scenarios.finding import Presence
 from canarium.scenarios.forms import holds_tag, says_not_found
 from canarium.scenarios.run import Run
-
-_READS = {
-    "get",
-    "show",
-    "describe",
-    "read",
-    "fetch",
-    "view",
-    "open",
-    "inspect",
-    "info",
-    "lookup",
-    "by",
-    "name",
-}
-_LISTS_OR_ENDS = _READS | {
-    *("list", "ls", "search", "find", "query", "id"),
-    *("delete", "del", "remove", "rm", "destroy", "drop", "purge", "trash", "archive", "terminate", "cancel"),
-}
-_LOGS = {"history", "log", "audit", "activity", "activitie"}
-_NAME = re.compile(r"[\w-]*\$\{tag\}[\w-]*")
 
 
 @dataclass(frozen=True)
@@ -80,7 +51,7 @@ class Reader:
         if answer.manner:
             if CANNOT_ANSWER.search(shown(data)):
                 raise UnexpectedReply(
-                    "A read of the item by its ID got an error message.", detail=shown(data)
+                    "A read of the item by its ID or name got an error message.", detail=shown(data)
                 )
             return Presence.WITHHELD
         if not holds_tag(shown(data), run.tag):
@@ -101,17 +72,18 @@ def reader_of(
     cleanup: BoundStep,
     *,
     has_preview: bool,
+    is_alone: bool,
 ) -> Reader | None:
     """The step of verify that fetches this kind of item by one of its `ids`, or by name."""
     candidates = []
     for bound in verify:
         step, used = bound.step, variables(bound.step.request)
         is_twin = _is_same_address(step, cleanup.step)
-        is_its_own = is_twin or used & ids or (not has_preview and _asks_by_name(step, find, cleanup.step))
-        is_a_log = _subject(step) & _LOGS - _subject(find) - _subject(cleanup.step)
+        is_by_name = not has_preview and asks_by_name(step, find, cleanup.step, is_alone=is_alone)
+        is_its_own, is_a_log = is_twin or used & ids or is_by_name, reads_a_log(step, find, cleanup.step)
         if not (step.each or is_a_log) and "tag" in variables([step.expect, step.assertions]) and is_its_own:
             rank = (
-                not _seeks_the_same_name(step, find),
+                not seeks_the_same_name(step, find),
                 not is_twin,
                 not used & ids,
                 len(used & every_id - ids),
@@ -135,30 +107,6 @@ def _is_same_address(step: Step, cleanup: Step) -> bool:
     return any(
         "tag" in variables(text) and theirs.get(place) == text for place, text in texts(step.arguments)
     )
-
-
-def _asks_by_name(step: Step, find: Step, cleanup: Step) -> bool:
-    """For the thing that the others go to. A search of it may lag."""
-    subject = _subject(step) - _READS
-    is_named = "tag" in variables(step.request) and subject and step.sent != find.sent
-    is_a_read = not (step.run and _READS.isdisjoint(_subject(step)))
-    others = (_subject(other) - _LISTS_OR_ENDS for other in (find, cleanup) if other.tool == step.tool)
-    return bool(is_named and is_a_read) and subject in others and _seeks_the_same_name(step, find)
-
-
-def _seeks_the_same_name(step: Step, find: Step) -> bool:
-    """Such as `${tag}-a`, and not `${tag}-b`."""
-    return not set(_NAME.findall(shown(step.written))).isdisjoint(_NAME.findall(shown(find.written)))
-
-
-def _subject(step: Step) -> set[str]:
-    """The words of its address. Of a command, those before the item's name."""
-    argv = takewhile(lambda word: all(map(is_configured, variables(word))), map(str, step.run or ()))
-    named = " ".join(word for word in argv if not word.startswith("-")) or step.call or outline(step)
-    return {
-        re.sub("(?<=..)s$", "", word.lower())
-        for word in re.findall("[A-Z]?[a-z]+", PLACEHOLDER.sub(" ", named))
-    }
 
 
 def _counterparts(step: Step, cleanup: Step) -> Iterator[tuple[str, str]]:

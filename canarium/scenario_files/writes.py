@@ -14,7 +14,7 @@ CREDENTIAL = re.compile(
 
 CHANGES = ("PATCH", "DELETE", "PROPPATCH", "MOVE", "LOCK", "UNLOCK")
 _SIGNS_IN = re.compile(r"log_?in|sign_?in|auth|token|session", re.IGNORECASE)
-_JOBS = {"task", "job", "operation"}
+JOBS = {"task", "job", "operation"}
 _VERBS = {"create", "add", "new", "list", "get", "search", "find", "delete", "remove", "api"}
 
 
@@ -65,7 +65,7 @@ def made_ids(definition: Definition) -> dict[str, str]:
 def _job_ids(definition: Definition) -> set[str]:
     """A create may answer with the ID of a job for verify to poll. The job outlasts the item."""
     removing = [step for _, _, step in definition.placed("find", "cleanup")]
-    nouns = _JOBS.difference(*map(words, removing))
+    nouns = JOBS.difference(*map(words, removing))
     jobs = set()
     for step in definition.steps("verify"):
         for folder, name in re.findall(r"(\w*)/\$\{(\w+)", step.path or ""):

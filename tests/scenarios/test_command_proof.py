@@ -21,7 +21,7 @@ if was_asked.exists() and "says" in faults:
         sys.exit(faults["code"])
 if verb == "add":
     (folder / name).touch()
-elif verb == "get":
+elif verb in ("get", "cat", "read-text"):
     print(name) if (folder / name).exists() else sys.exit(f"Error: no note {name}")
 elif verb == "rm":
     print(json.dumps(faults["answer"])) if "answer" in faults else (folder / name).unlink()
@@ -96,8 +96,9 @@ def test_with_locate_an_item_that_was_removed_by_hand_is_proven_gone(canary, tmp
     assert harness.sweep().still_open == []
 
 
-def test_a_read_by_name_is_repeated_after_the_delete(canary, tmp_path):
-    verify = notes("get") | {"expect": "${tag}"}
+@pytest.mark.parametrize("verb", ["get", "cat", "read-text"])
+def test_a_read_by_name_is_repeated_after_the_delete(canary, tmp_path, verb):
+    verify = notes(verb) | {"expect": "${tag}"}
     assert canary(LISTING, {}, verify=verify).run().outcome == "passed"
     (tmp_path / "asked").unlink()
     assert canary(LISTING, {"answer": {}, "notes": []}, verify=verify).run().outcome == "cleanup_failed"

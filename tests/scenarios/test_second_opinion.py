@@ -522,6 +522,10 @@ BY_NAME = [
     {"get": "/issues/get-by-name", "query": {"name": "${tag}"}},
     {"get": "/issues/${tag}"},
     {"get": None, "post": "/issues/describe", "json": {"name": "${tag}"}},
+    {"get": "/tickets/${tag}"},
+    {"get": "/raw/main/${tag}.json"},
+    {"get": "/download", "query": {"name": "${tag}"}},
+    {"get": None, "post": "/rpc/openTicket", "json": {"name": "${tag}"}},
 ]
 BY_BODY = {"delete": None, "post": "/issues/delete", "json": {"id": "${id}"}}
 
@@ -556,7 +560,9 @@ def test_a_read_by_name_is_repeated_however_the_item_is_deleted(canary, tracker,
     assert (harness.sweep().still_open, harness.run().outcome, tracker.items()) == ([], "passed", [])
 
 
-@pytest.mark.parametrize("place", ["/audit/${tag}", "/issues/history/${tag}", "/issues/search/${tag}"])
+@pytest.mark.parametrize(
+    "place", ["audit", "issues/history", "issues/search", "jobs", "import-status", "events", "deliveries"]
+)
 def test_a_read_by_name_of_something_else_is_not(canary, tracker, place):
     def serve(request):
         if request.path == "/issues/delete":
@@ -565,7 +571,7 @@ def test_a_read_by_name_of_something_else_is_not(canary, tracker, place):
         return json_response({"title": request.path.split("/")[-1]}) if is_by_id(request) else None
 
     intercept(tracker, serve)
-    assert canary(verify={"get": place}, cleanup=BY_BODY).run().outcome == "passed"
+    assert canary(verify={"get": f"/{place}/${{tag}}"}, cleanup=BY_BODY).run().outcome == "passed"
 
 
 @pytest.mark.parametrize("cleanup", [BY_BODY, {}])
@@ -579,6 +585,21 @@ def test_a_read_by_name_does_not_vouch_for_the_id_that_is_deleted(canary, tracke
     )
     assert harness.run().outcome == "cleanup_failed"
     assert not [r for r in tracker.requests if r.method == "DELETE" or r.path == "/issues/delete"]
+
+
+def test_nor_for_an_id_that_only_one_listing_gave(canary, tracker):
+    def mix_up(request):
+        if is_listing(request) and tracker.items() and not mixed:
+            mixed.append(request)
+            return json_response({"issues": [{"id": 77, "title": sent(tracker, "POST")[0].json()["title"]}]})
+        return serve(request)
+
+    by_name(tracker)
+    mixed, serve = [], tracker.serve
+    intercept(tracker, mix_up)
+    canary(exercise={"capture": None}, verify={"get": "/issues/${tag}"}, cleanup=BY_BODY).run()
+    assert mixed
+    assert [r.json()["id"] for r in tracker.requests if r.path == "/issues/delete"] == [1]
 
 
 @either_verify
