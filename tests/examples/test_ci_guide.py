@@ -55,7 +55,7 @@ def test_the_next_job_removes_a_killed_jobs_item(tmp_path):
             log = following.communicate()[0]
         assert (following.returncode, tracker.issues) == (0, {}), log
 
-    assert "Settled a dead run of tracker.issue" in log and "it is proven gone" in log
+    assert "Settled a dead run of tracker.issue" in log and "Closed leftover cnr" in log
     assert {file.name for file in (tmp_path / "next").iterdir()} == {"canarium.toml", "scenarios.yaml"}
     (case,) = ElementTree.parse(tmp_path / "reports" / "canarium.xml").iter("testcase")
     assert (case.get("name"), case.find("failure"), case.find("error")) == ("tracker.issue", None, None)

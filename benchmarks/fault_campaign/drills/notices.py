@@ -157,6 +157,7 @@ def not_healthy_when(e, way):
     e.harness.advance(days=30)
     e.load()
     e.recovers()
+    e.runs_to("passed")  # The hours that `recovers` skips may have held a scheduled run.
     e.expect(e.harness.report().summary.healthy, "health after the next pass")
 
 
