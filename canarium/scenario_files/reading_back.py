@@ -9,7 +9,7 @@ from canarium.scenario_files.format import Step
 from canarium.scenario_files.likeness import ANY_LIKENESS, likeness
 from canarium.scenario_files.replies import shown
 from canarium.scenario_files.steps import BoundStep
-from canarium.scenario_files.subjects import asks_by_name, reads_a_log, seeks_the_same_name
+from canarium.scenario_files.subjects import reads_a_log, seeks_the_same_name
 from canarium.scenario_files.templates import Values, sole_variable, texts, variables
 from canarium.scenario_files.writes import outline
 from canarium.scenarios.finding import Presence
@@ -70,16 +70,14 @@ def reader_of(
     captures: set[str],
     find: Step,
     cleanup: BoundStep,
-    *,
-    has_preview: bool,
-    is_alone: bool,
+    by_name: Sequence[BoundStep],
 ) -> Reader | None:
-    """The step of verify that fetches this kind of item by one of its `ids`, or by name."""
+    """The step of verify that fetches this kind of item by one of its `ids`, or is among those `by_name`."""
     candidates = []
     for bound in verify:
         step, used = bound.step, variables(bound.step.request)
         is_twin = _is_same_address(step, cleanup.step)
-        is_by_name = not has_preview and asks_by_name(step, find, cleanup.step, is_alone=is_alone)
+        is_by_name = any(bound is other for other in by_name)
         is_its_own, is_a_log = is_twin or used & ids or is_by_name, reads_a_log(step, find, cleanup.step)
         if not (step.each or is_a_log) and "tag" in variables([step.expect, step.assertions]) and is_its_own:
             rank = (

@@ -23,8 +23,9 @@ from canarium.scenario_files.reading_back import reader_of
 from canarium.scenario_files.replies import scalars, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.strays import Stray, require_gone
+from canarium.scenario_files.subjects import kind_read_by_name
 from canarium.scenario_files.templates import Values, texts, variables
-from canarium.scenario_files.writes import CREDENTIAL, is_credential, kinds_made, made_ids, outline
+from canarium.scenario_files.writes import CREDENTIAL, is_credential, made_ids, outline
 from canarium.scenarios.contract import Scenario, Target, public_address
 from canarium.scenarios.forms import holds_tag
 from canarium.scenarios.run import Run
@@ -210,8 +211,7 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
     verify = [bound for bound in scenario.steps if bound.phase == "verify"]
     asked_by = variables([bound.step.request for bound in verify])
     captures = {n for _, _, step in scenario.definition.placed("exercise", "verify") for n in step.captures}
-    made = [kind for kind in kinds_made(scenario.definition) if kind is not None]
-    is_alone = len(made) == len(scenario.definition.kinds) == 1
+    named = [(bound, kind_read_by_name(bound.step, scenario.definition)) for bound in verify]
     for name in scenario.definition.kinds:
         find, cleanup, absent = (
             [bound for bound in scenario.steps if (bound.phase, bound.kind) == (phase, name)]
@@ -220,16 +220,8 @@ def _kinds(scenario: type[StepScenario]) -> list[Kind]:
         own = {capture for capture, kind in ids.items() if kind == name}
         preview = scenario.previews.get(name)
         has_preview = preview is not None and outline(preview.step) != outline(find[-1].step)
-        reader = reader_of(
-            verify,
-            own,
-            set(ids),
-            captures,
-            find[-1].step,
-            cleanup[-1],
-            has_preview=has_preview,
-            is_alone=is_alone,
-        )
+        by_name = [bound for bound, kind in named if kind == name and not has_preview]
+        reader = reader_of(verify, own, set(ids), captures, find[-1].step, cleanup[-1], by_name)
         kinds.append(
             Kind(name, find, cleanup, absent, frozenset(own), frozenset(own & asked_by), reader, preview)
         )

@@ -53,12 +53,16 @@ def made_ids(definition: Definition) -> dict[str, str]:
             definition.kinds, key=lambda name: (resemblance(step, definition.kinds[name]), name == kind)
         )
         ids |= {name: owner for name in step.captures if name not in ids}
-    in_paths = variables([(step.path or "").partition("?")[0] for step in definition.steps("verify")])
+    verify = definition.steps("verify")
+    listed = {name for removal in definition.kinds.values() for name in removal.steps("find")[-1].captures}
+    # A `key` in a path is an item's name, and so is one that `find` lists and a command or tool is given.
+    addresses = variables([(step.path or "").partition("?")[0] for step in verify])
+    addresses |= listed & variables([[step.run, step.arguments] for step in verify])
     jobs = _job_ids(definition)
     return {
         name: kind
         for name, kind in ids.items()
-        if not (name in jobs or (is_credential(name) if name in in_paths else CREDENTIAL.search(name)))
+        if not (name in jobs or (is_credential(name) if name in addresses else CREDENTIAL.search(name)))
     }
 
 
