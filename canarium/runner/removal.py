@@ -116,7 +116,7 @@ class Remover:
         """Where no read by ID gives a second opinion, one stale answer must not pass for absence."""
         trail = self.trail
         may_close = (trail.found and not trail.is_emptied) or (self.is_settled and trail.writes)
-        return bool(may_close) and not self.is_confirmed
+        return bool(may_close) and (not self.is_confirmed or self.finder.reading_may_create)
 
     @property
     def _awaits_an_item(self) -> bool:

@@ -33,6 +33,7 @@ from canarium.scenario_files.likeness import (
 from canarium.scenario_files.replies import is_empty, shown
 from canarium.scenario_files.steps import BoundStep
 from canarium.scenario_files.templates import Values
+from canarium.scenario_files.writes import sends_tag
 from canarium.scenarios.forms import result_form, says_not_found
 from canarium.scenarios.run import Run
 
@@ -106,6 +107,11 @@ class Address:
     ids: frozenset[str]
     """The captures by which the step names the item."""
 
+    @property
+    def may_create(self) -> bool:
+        """Opening a database or a topic by its name can make it."""
+        return not self.bound.step.only_reads and sends_tag(self.bound.step)
+
     def ask(self, run: Run, values: Values, *, is_extra: bool = False) -> Answer:
         heard: list[Exchange] = []
         patience = min(PATIENCE_SECONDS, run.deadline.left / 6) if is_extra else None
@@ -133,7 +139,7 @@ class Address:
     def learn_none(self, run: Run, values: Values) -> None:
         """Call it while the item is there. Once the service is known to say "none" plainly, it asks nothing."""
         denials = run.state.denials
-        if self.bound.step.method and denials.get(self.kind) != "":
+        if self.bound.step.method and not self.may_create and denials.get(self.kind) != "":
             answer = self.insist(run, self.unused(values))
             if not answer.manner or isinstance(answer.error, RateLimited | TimedOut):
                 return

@@ -20,6 +20,9 @@ from canarium.scenario_files.templates import Values, variables
 from canarium.scenarios.finding import Finder, Item, Presence, are_gone
 from canarium.scenarios.run import Run
 
+# What a leftover notes of a read that may create: it no longer showed the item, or it also brought it back.
+_DENIED, _CREATES = "denied", "creates"
+
 
 class StepFinder(Finder):
     """Its leftover notes the ID that the create gave, how each item looked, and whose delete has been sent."""
@@ -38,6 +41,7 @@ class StepFinder(Finder):
         waits += [bound.step.within for bound in kind.find if bound.step.within]
         self.lag = max(Finder.lag if within is None else within for within in waits)
         self.always_rechecks = bool(kind.witness)
+        self.reading_may_create = bool(kind.reader and not kind.absent and kind.reader.address.may_create)
         self.removes_in_steps = bool(kind.preparations)
         self.needs_parent = bool(kind.family.parents)
         self._parents: Parents | None = None
@@ -160,6 +164,10 @@ class StepFinder(Finder):
             kind.witness.learn_none(run, item.data)
         elif kind.reader and not kind.absent and (values := self._verified_address(run, item)):
             kind.reader.address.learn_none(run, values)
+            if run.recall(key := f"read {kind.name}"):
+                # It is listed again. Unless it is the item that verify saw, the read made it and must not again.
+                presence = self._read_back(run, item.known_as or item.id)
+                run.remember(key, "" if presence is Presence.THERE else _CREATES)
 
     def _is_absent(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind = self.kind
@@ -213,13 +221,15 @@ class StepFinder(Finder):
 
     def _is_unreadable(self, run: Run, item_ids: Sequence[str]) -> bool | None:
         kind, as_it_was = self.kind, run.recall(f"seen {self.kind.name}")
-        if not (kind.reader and as_it_was):
+        if not (kind.reader and as_it_was) or run.recall(key := f"read {kind.name}") == _CREATES:
             return None
         addresses = {shown(values): values for values in (self._address(run, i) for i in item_ids)}
         presences = {
             kind.reader.presence(run, values, as_it_was, is_proof=not kind.absent) if values else None
             for values in addresses.values()
         }
+        if self.reading_may_create:
+            run.remember(key, "" if Presence.THERE in presences else _DENIED)
         return are_gone(presences)
 
     def _sighted(self, run: Run) -> list[str]:

@@ -60,7 +60,7 @@ def _asks_by_name(step: Step, find: Step, cleanup: Step) -> bool:
         return False
     words, known = _subject(step), _subject(find) | _subject(cleanup)
     new = words - known - _READS
-    # It will also be sent for an unused name, which a request that writes might create.
+    # A request that writes something else must not be repeated.
     if step.method and not step.only_reads and new and words.isdisjoint(_READS):
         return False
     # A search may lag, and a record outlasts the item.

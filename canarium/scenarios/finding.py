@@ -49,6 +49,8 @@ class Finder:
     """How many seconds the search may take to show a change."""
     always_rechecks: bool = False
     """Whether `recheck` comes before every delete, since verify has not read the item by its ID."""
+    reading_may_create: bool = False
+    """Whether `is_gone` might make the item anew, so that a search must come after it."""
     removes_in_steps: bool | None = None
     """Whether `remove` changes the item before deleting it. With None, that is learnt only when it fails halfway."""
     needs_parent: bool = False

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.support.trackers import yaml_canary
+from canarium.fakes.server import Response, json_response
+from tests.support.trackers import example, intercept, yaml_canary
 
 PROGRAM = """
 import json, pathlib, re, sys
@@ -14,11 +15,14 @@ name = re.search(r"(\\w+:)?cnr\\w+", said)[0]
 file, ignored = store / name, pathlib.Path("ignored " + name)
 fault = pathlib.Path("ignores").read_text()
 if "SET" in said:
-    file.touch()
+    file.write_text(name)
 elif "DEL" in said:
     ignored.touch() if fault and name.startswith(fault) else file.unlink()
 elif "KEYS" in said:
     print(json.dumps([name] if file.exists() and not (fault and ignored.exists()) else []))
+elif "OPEN" in said and not (file.exists() and file.read_text()):
+    file.touch()
+    sys.exit(sys.argv[-1]) if sys.argv[-1].startswith("Error") else print(sys.argv[-1])
 elif file.exists() or re.search("audit|job|sent", said):
     print(json.dumps({"value": name}))
 else:
@@ -44,10 +48,10 @@ def reads(*words, name=TAG):
 def canary(tmp_path):
     """It ignores the delete of names that start with `ignores`, and no longer lists them."""
 
-    def make(scenario, ignores=""):
+    def make(scenario, ignores="", **settings):
         (tmp_path / "kv.py").write_text(PROGRAM)
         (tmp_path / "ignores").write_text(ignores)
-        return yaml_canary(tmp_path, "", scenario)
+        return yaml_canary(tmp_path, "", scenario, **settings)
 
     return make
 
@@ -86,6 +90,56 @@ def test_any_word_may_mean_a_read(canary, tmp_path, words):
 )
 def test_but_not_one_that_names_a_record(canary, words):
     assert canary(alone(reads(*words))).run().outcome == "passed"
+
+
+@pytest.mark.parametrize("answer", ["Error: table not found", "Error: it has no tables", "[]", '{"rows": 0}'])
+def test_what_the_read_itself_creates_is_removed_too(canary, tmp_path, answer):
+    scenario = alone(reads("OPEN", TAG, answer))
+    run = canary(scenario, cleanup_attempts=4).run()
+    assert (run.outcome, list((tmp_path / "store").iterdir())) == ("passed", [])
+    assert canary(scenario, "cnr").run().outcome == "cleanup_failed"
+    assert len(canary(scenario, "cnr").sweep().still_open) == 1
+    canary(scenario).sweep()  # It deletes the item, and the next one what its read has made.
+    assert (canary(scenario).sweep().still_open, list((tmp_path / "store").iterdir())) == ([], [])
+
+
+def test_also_if_the_read_answers_404_as_it_creates(tmp_path, tracker):
+    def serve(request):
+        if request.method != "POST":
+            return None
+        name = request.json()["title"]
+        if request.path == "/issues":
+            tracker.issues[name] = {"id": name, "title": name, "state": "open"}
+        elif request.path == "/issues/delete":
+            tracker.issues.pop(name)
+            return Response(204)
+        issue = tracker.issues.setdefault(name, {"id": name, "title": name})
+        return json_response(issue) if "state" in issue else Response(404)
+
+    intercept(tracker, serve)
+    verify = {"get": None, "post": "/issues/open", "json": {"title": TAG}, "expect": {"title": TAG}}
+    cleanup = {"delete": None, "post": "/issues/delete", "json": {"title": TAG}}
+    harness = yaml_canary(
+        tmp_path,
+        tracker.tool_table(),
+        example(verify=verify, cleanup=cleanup, absent=None),
+        cleanup_attempts=4,
+    )
+    assert [(harness.run().outcome, tracker.items()) for _ in range(2)] == [("passed", [])] * 2
+
+
+def test_a_read_that_fails_once_is_not_taken_for_one_that_creates(canary, tmp_path):
+    scenario = alone(reads("GET", TAG))
+    ready = canary(scenario, "cnr")
+    slip = """
+if "GET" in said and ignored.exists() and not pathlib.Path("slipped").exists():
+    pathlib.Path("slipped").touch()
+    ignored.unlink()
+    sys.exit("Error: no such key")
+if "SET" in said:"""
+    (tmp_path / "kv.py").write_text(PROGRAM.replace('\nif "SET" in said:', slip))
+    assert ready.run().outcome == "cleanup_failed"
+    assert (tmp_path / "slipped").exists() and len(ready.sweep().still_open) == 1
 
 
 def test_a_key_that_find_lists_is_an_id(canary, tmp_path):
