@@ -33,12 +33,16 @@ def kind_read_by_name(step: Step, definition: Definition) -> str | None:
 
     A tie goes to the kind that is removed last, when the others are gone too.
     """
+    ends = {
+        name: [removal.steps("find")[-1], removal.steps("cleanup")[-1]]
+        for name, removal in definition.kinds.items()
+    }
+    if not (asked := [name for name, steps in ends.items() if _asks_by_name(step, *steps)]):
+        return None
     writes = list(zip(definition.steps("exercise"), listed_kinds(definition), strict=True))
-    things: list[tuple[str | None, list[Step], list[Step]]] = []
-    for name, removal in definition.kinds.items():
-        find, cleanup = removal.steps("find")[-1], removal.steps("cleanup")[-1]
-        if _asks_by_name(step, find, cleanup):
-            things.append((name, [find, cleanup], [write for write, kinds in writes if kinds == (name,)]))
+    things: list[tuple[str | None, list[Step], list[Step]]] = [
+        (name, ends[name], [write for write, kinds in writes if kinds == (name,)]) for name in asked
+    ]
     things += [(None, [], [write]) for write, kinds in writes if kinds is None or write.makes == NOTHING]
     own = _said(step) - _READS
 
@@ -46,7 +50,7 @@ def kind_read_by_name(step: Step, definition: Definition) -> str | None:
         _, removing, making = thing  # One step may make several kinds, and so have the words of them all.
         return len(own & _said(*removing, *making)), len(own & _said(*removing))
 
-    return max(things, key=in_common)[0] if things else None
+    return max(things, key=in_common)[0]
 
 
 def seeks_the_same_name(step: Step, find: Step) -> bool:

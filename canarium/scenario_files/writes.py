@@ -48,12 +48,12 @@ def made_ids(definition: Definition) -> dict[str, str]:
         # What was captured before the tag was first sent, such as a session, cannot be the item's.
         has_tagged |= sends_tag(step)
         ids |= dict.fromkeys(step.captures if has_tagged else (), kind)
-    for step in definition.steps("verify"):
+    verify = definition.steps("verify")
+    for step in verify:
         owner = max(
             definition.kinds, key=lambda name: (resemblance(step, definition.kinds[name]), name == kind)
         )
         ids |= {name: owner for name in step.captures if name not in ids}
-    verify = definition.steps("verify")
     listed = {name for removal in definition.kinds.values() for name in removal.steps("find")[-1].captures}
     # A `key` in a path is an item's name, and so is one that `find` lists and a command or tool is given.
     addresses = variables([(step.path or "").partition("?")[0] for step in verify])
